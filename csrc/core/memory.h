@@ -1,0 +1,43 @@
+/* Every allocation of ours goes through here, so that tests can make any one of them fail. */
+#ifndef TFP_CORE_MEMORY_H
+#define TFP_CORE_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/compiler.h"
+
+/* NULL always means failure, an overflowing size included: a count of 0 is allocated too. */
+void *tfp_alloc(size_t count, size_t size);
+void *tfp_alloc_zeroed(size_t count, size_t size);
+void *tfp_realloc(void *block, size_t count, size_t size);
+void tfp_free(void *block);
+
+/* A growable array. All zeros is empty, and tfp_free(items) disposes of it. */
+#define TFP_VECTOR(type)                                                                           \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+
+/* Makes room for `extra` more items. False, with the vector unchanged, when memory runs out. */
+#define TFP_RESERVE(vector, extra)                                                                 \
+    (TFP_LIKELY((vector)->capacity - (vector)->count >= (size_t)(extra)) ||                        \
+     ((vector)->items = tfp_grow((vector)->items, &(vector)->capacity, (vector)->count, (extra),   \
+                                 sizeof *(vector)->items),                                         \
+      (vector)->capacity - (vector)->count >= (size_t)(extra)))
+
+#define TFP_PUSH(vector, ...)                                                                      \
+    (TFP_RESERVE(vector, 1) &&                                                                     \
+     ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+
+/* For TFP_RESERVE. On failure it returns `items` and leaves the capacity as it was. */
+void *tfp_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t size);
+
+#ifdef TFP_INJECT_FAULTS
+/* Fails the nth allocation from now (0: none). Returns what was left of the previous countdown. */
+int64_t tfp_fail_allocation(int64_t nth);
+#endif
+
+#endif

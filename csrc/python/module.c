@@ -1,0 +1,105 @@
+#include "python/module.h"
+
+#include <errno.h>
+
+#include "core/memory.h"
+
+int tfpy_add_type(PyObject *module, tfpy_object_id id, PyType_Spec *spec) {
+    PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
+    tfpy_module_state(module)->objects[id] = type;
+    return type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
+}
+
+static void raise_decode_error(const tfpy_state *state, const tfp_error *error, PyObject *path) {
+    PyObject *type = state->objects[TFPY_DECODE_ERROR];
+    PyObject *exception = error->offset == TFP_NO_OFFSET
+                              ? PyObject_CallFunction(type, "sO", error->reason, path)
+                              : PyObject_CallFunction(type, "sOK", error->reason, path,
+                                                      (unsigned long long)error->offset);
+    if (exception != NULL) {
+        PyErr_SetObject(type, exception);
+        Py_DECREF(exception);
+    }
+}
+
+PyObject *tfpy_raise(const tfpy_state *state, const tfp_error *error, PyObject *path) {
+    switch (error->status) {
+    case TFP_NO_MEMORY:
+        return PyErr_NoMemory();
+    case TFP_OS_ERROR:
+        errno = error->os_error;
+        return PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, path);
+    case TFP_BAD_DATA:
+        raise_decode_error(state, error, path ? path : Py_None);
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+#ifdef TFP_INJECT_FAULTS
+static PyObject *fail_allocation(PyObject *Py_UNUSED(module), PyObject *argument) {
+    long long nth = PyLong_AsLongLong(argument);
+    return PyErr_Occurred() ? NULL : PyLong_FromLongLong(tfp_fail_allocation(nth));
+}
+#endif
+
+static int import_errors(PyObject *module) {
+    PyObject *errors = PyImport_ImportModule("tfproto._errors");
+    if (errors == NULL) {
+        return -1;
+    }
+    PyObject **objects = tfpy_module_state(module)->objects;
+    objects[TFPY_DECODE_ERROR] = PyObject_GetAttrString(errors, "DecodeError");
+    if (objects[TFPY_DECODE_ERROR] != NULL) {
+        objects[TFPY_DATA_WARNING] = PyObject_GetAttrString(errors, "DataWarning");
+    }
+    Py_DECREF(errors);
+    return objects[TFPY_DATA_WARNING] ? 0 : -1;
+}
+
+static int module_traverse(PyObject *module, visitproc visit, void *arg) {
+    for (int id = 0; id < TFPY_OBJECT_COUNT; id++) {
+        Py_VISIT(tfpy_module_state(module)->objects[id]);
+    }
+    return 0;
+}
+
+static int module_clear(PyObject *module) {
+    for (int id = 0; id < TFPY_OBJECT_COUNT; id++) {
+        Py_CLEAR(tfpy_module_state(module)->objects[id]);
+    }
+    return 0;
+}
+
+static void module_free(void *module) {
+    module_clear(module);
+}
+
+static PyMethodDef module_methods[] = {
+#ifdef TFP_INJECT_FAULTS
+    {"fail_allocation", fail_allocation, METH_O, "Make the nth allocation from now fail."},
+#endif
+    {0},
+};
+
+static PyModuleDef_Slot module_slots[] = {
+    {Py_mod_exec, import_errors},
+    {0},
+};
+
+static PyModuleDef module_definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "tfproto._native",
+    .m_doc = "The compiled part of tfproto. Its names are private.",
+    .m_size = sizeof(tfpy_state),
+    .m_methods = module_methods,
+    .m_slots = module_slots,
+    .m_traverse = module_traverse,
+    .m_clear = module_clear,
+    .m_free = module_free,
+};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    return PyModuleDef_Init(&module_definition);
+}

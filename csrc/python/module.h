@@ -1,0 +1,55 @@
+/* The module's state, and the helpers that all of its types share. */
+#ifndef TFP_PYTHON_MODULE_H
+#define TFP_PYTHON_MODULE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "core/error.h"
+
+/* Strong references. The module traverses and clears them all. */
+typedef enum {
+    TFPY_DECODE_ERROR,
+    TFPY_DATA_WARNING,
+
+    /* Traces. */
+
+    /* Messages. */
+
+    /* Records and dumps. */
+
+    TFPY_OBJECT_COUNT
+} tfpy_object_id;
+
+typedef struct {
+    PyObject *objects[TFPY_OBJECT_COUNT];
+} tfpy_state;
+
+static inline tfpy_state *tfpy_module_state(PyObject *module) {
+    return PyModule_GetState(module);
+}
+
+/* For an instance of a type made by tfpy_add_type, not of a subclass. */
+static inline tfpy_state *tfpy_state_of(PyObject *instance) {
+    return PyType_GetModuleState(Py_TYPE(instance));
+}
+
+static inline PyTypeObject *tfpy_type(const tfpy_state *state, tfpy_object_id id) {
+    return (PyTypeObject *)state->objects[id];
+}
+
+/* Creates a heap type, keeps it in the state under `id` and adds it to the module. */
+int tfpy_add_type(PyObject *module, tfpy_object_id id, PyType_Spec *spec);
+
+/* The last step of a heap type's tp_dealloc. */
+static inline void tfpy_free_instance(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    type->tp_free(self);
+    Py_DECREF(type);
+}
+
+/* Raises what `error` describes, and returns NULL. `path` is a str, None or NULL.
+ * For TFP_STOPPED the exception must be set already. */
+PyObject *tfpy_raise(const tfpy_state *state, const tfp_error *error, PyObject *path);
+
+#endif

@@ -1,0 +1,45 @@
+"""Builds the extension. TFPROTO_SANITIZE=address,undefined gives the checked build."""
+
+import os
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+sys.path.insert(0, str(Path(__file__).parent / "tools"))
+import upb_source
+
+
+class BuildExtension(build_ext):
+    """Chooses the flags once the compiler is known."""
+
+    def build_extension(self, ext: Extension) -> None:
+        if self.compiler.compiler_type == "msvc":
+            ext.extra_compile_args = ["/std:c11", "/experimental:c11atomics"]
+        else:
+            ext.extra_compile_args = ["-std=gnu11", "-fvisibility=hidden", "-pthread"]
+            ext.extra_link_args = ["-pthread"]
+        if sanitizers := os.environ.get("TFPROTO_SANITIZE"):
+            flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-fno-wrapv"]
+            ext.extra_compile_args += [*flags, "-O1", "-g", "-UNDEBUG", "-DTFP_INJECT_FAULTS"]
+            ext.extra_link_args += flags
+        super().build_extension(ext)
+
+
+def own_files(pattern: str) -> list[str]:
+    return sorted(path.as_posix() for path in Path("csrc").rglob(pattern))
+
+
+upb_source.ensure()
+setup(
+    cmdclass={"build_ext": BuildExtension},
+    ext_modules=[
+        Extension(
+            "tfproto._native",
+            sources=own_files("*.c") + upb_source.sources(),
+            depends=own_files("*.h"),
+            include_dirs=["csrc", *upb_source.include_dirs()],
+        )
+    ],
+)

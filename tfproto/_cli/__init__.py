@@ -1,0 +1,57 @@
+"""The `tfproto` command. Exit status: 0 success, 1 a finding, 2 an error, 130 interrupted."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .. import __version__
+from .._errors import Error
+from .._text import printable
+
+# Each command's module has `configure(parser, command)`, which sets the default `handler`: a
+# function from the parsed arguments to the exit status. Only the chosen module is imported.
+_COMMANDS: dict[str, tuple[str, str]] = {}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else list(argv)
+    arguments = _parser(words[0] if words else None).parse_args(words)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
+            status: int = arguments.handler(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more at exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (Error, ImportError, MemoryError, OSError, ValueError) as error:
+        _complain("error", str(error) or type(error).__name__)
+        return 2
+    return status
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tfproto",
+        description="Read TensorFlow, JAX and XLA profiler traces and debugger dumps.",
+    )
+    parser.add_argument("--version", action="version", version=f"tfproto {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (module, purpose) in _COMMANDS.items():
+        if chosen == name or chosen not in _COMMANDS:
+            command = commands.add_parser(name, help=purpose, description=purpose)
+        if chosen == name:
+            importlib.import_module(f".{module}", __name__).configure(command, name)
+    return parser
+
+
+def _complain(severity: str, message: object) -> None:
+    print(f"tfproto: {severity}: {printable(str(message))}", file=sys.stderr)

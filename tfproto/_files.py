@@ -1,0 +1,128 @@
+"""Local paths and fsspec URLs behind one interface, for every reader."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, BinaryIO, NamedTuple, TypeAlias, cast
+
+from ._problems import require
+
+StrPath: TypeAlias = "str | os.PathLike[str]"
+StorageOptions: TypeAlias = "Mapping[str, Any] | None"
+
+REMOTE_BLOCK_SIZE = 16 << 20
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
+
+
+class Location(NamedTuple):
+    """A file or folder, here or remote. It pickles, so workers can open it too."""
+
+    path: str
+    storage_options: StorageOptions = None
+
+    @classmethod
+    def of(cls, path: StrPath, storage_options: StorageOptions = None) -> Location:
+        text = os.fsdecode(path)
+        return cls(text if _URL.match(text) else os.path.expanduser(text), storage_options)
+
+    @property
+    def is_remote(self) -> bool:
+        return _URL.match(self.path) is not None
+
+    @property
+    def name(self) -> str:
+        if not self.is_remote:
+            return os.path.basename(os.path.abspath(self.path))
+        if not self.path.startswith(("http://", "https://")):
+            return self.path.rstrip("/").rpartition("/")[2]
+        from urllib.parse import unquote, urlsplit
+
+        return unquote(urlsplit(self.path).path.rstrip("/").rpartition("/")[2])
+
+    @property
+    def parent(self) -> Location:
+        if self.is_remote:
+            return self._replace(path=self.path.rstrip("/").rpartition("/")[0])
+        return self._replace(path=os.path.dirname(self.path) or os.curdir)
+
+    def child(self, name: str) -> Location:
+        if self.is_remote:
+            return self._replace(path=f"{self.path.rstrip('/')}/{name}")
+        return self._replace(path=os.path.join(self.path, name))
+
+    def filesystem(self) -> tuple[Any, str]:
+        """The fsspec filesystem of a remote location, and the path within it."""
+        core = require("fsspec.core", f"reading {self.path}")
+        return cast("tuple[Any, str]", core.url_to_fs(self.path, **(self.storage_options or {})))
+
+    def exists(self) -> bool:
+        if not self.is_remote:
+            return os.path.exists(self.path)
+        filesystem, path = self.filesystem()
+        return bool(filesystem.exists(path))
+
+    def is_folder(self) -> bool:
+        if not self.is_remote:
+            return os.path.isdir(self.path)
+        filesystem, path = self.filesystem()
+        if path.startswith(("http://", "https://")):
+            # fsspec would download a whole file to look for links in it.
+            return bool(filesystem.info(path).get("mimetype") == "text/html")
+        return bool(filesystem.isdir(path))
+
+    def size(self) -> int:
+        if not self.is_remote:
+            return os.path.getsize(self.path)
+        filesystem, path = self.filesystem()
+        filesystem.invalidate_cache(path)
+        return int(filesystem.size(path))
+
+    def files(self, *, recursive: bool = False) -> list[Location]:
+        """The files in this folder, sorted by path."""
+        if self.is_remote:
+            filesystem, path = self.filesystem()
+            filesystem.invalidate_cache(path)
+            found = filesystem.find(path, maxdepth=None if recursive else 1)
+            return self._siblings(map(filesystem.unstrip_protocol, found))
+        paths: list[str] = []
+        seen = set()
+        for folder, subfolders, names in os.walk(self.path, onerror=_raise, followlinks=True):
+            real = os.path.realpath(folder)
+            if real in seen or not recursive:
+                subfolders.clear()
+            if real not in seen:
+                paths += (os.path.join(folder, name) for name in names)
+            seen.add(real)
+            subfolders.sort()
+        return self._siblings(paths)
+
+    def expand(self) -> list[Location]:
+        """This location if it exists, else whatever it matches as a glob."""
+        if self.exists():
+            return [self]
+        if self.is_remote:
+            filesystem, path = self.filesystem()
+            matches = [filesystem.unstrip_protocol(found) for found in filesystem.glob(path)]
+        else:
+            matches = glob.glob(self.path, recursive=True)
+        if not matches:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.path)
+        return self._siblings(matches)
+
+    def open(self) -> BinaryIO:
+        """Open for reading from start to end. The caller closes it."""
+        if not self.is_remote:
+            return open(self.path, "rb")
+        filesystem, path = self.filesystem()
+        return cast("BinaryIO", filesystem.open(path, "rb", block_size=REMOTE_BLOCK_SIZE))
+
+    def _siblings(self, paths: Any) -> list[Location]:
+        return [self._replace(path=path) for path in sorted(paths)]
+
+
+def _raise(error: OSError) -> None:
+    raise error

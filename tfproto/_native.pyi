@@ -1,0 +1,5 @@
+# Traces
+
+# Messages
+
+# Records and dumps

@@ -1,0 +1,74 @@
+"""Telling the user what is wrong with the data or with a request."""
+
+from __future__ import annotations
+
+import heapq
+import importlib
+import itertools
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType, ModuleType
+from typing import NamedTuple
+
+from ._errors import DataWarning, NoMatchError, located
+
+_SUGGESTIONS = 5
+# Bounds on the cost of a suggestion, which is quadratic in the length of a name.
+_CANDIDATES = 5000
+_COMPARED_LENGTH = 60
+
+
+class Problem(NamedTuple):
+    """Something wrong with the data. `code` is stable; `message` is for people."""
+
+    code: str
+    message: str
+    path: str | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        return located(self.message, self.path, self.offset)
+
+
+Problem.__module__ = "tfproto"
+
+
+def warn(message: str) -> None:
+    """Issue a DataWarning that points at the caller's own code."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "tfproto":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def no_match(what: str, wanted: object, names: Iterable[str]) -> NoMatchError:
+    """The error for a pattern that matches none of `names`, such as "no line matches 'x'"."""
+    import difflib
+
+    target = str(getattr(wanted, "pattern", wanted)).strip("*").lower()[:_COMPARED_LENGTH]
+    matcher = difflib.SequenceMatcher(b=target)
+
+    def closeness(name: str) -> tuple[bool, float]:
+        matcher.set_seq1(name.lower()[:_COMPARED_LENGTH])
+        return target in name.lower(), matcher.ratio()
+
+    distinct = dict.fromkeys(names)
+    containing = (name for name in distinct if target in name.lower())
+    candidates = dict.fromkeys(itertools.islice(itertools.chain(containing, distinct), _CANDIDATES))
+    nearest = heapq.nlargest(_SUGGESTIONS, candidates, key=closeness)
+    return NoMatchError(f"no {what} matches {wanted!r}", nearest)
+
+
+def require(module: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say what to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
+        if (error.name or "").partition(".")[0] != package:
+            raise
+        raise ModuleNotFoundError(
+            f"{purpose} needs {package}: pip install {package}", name=package
+        ) from None
