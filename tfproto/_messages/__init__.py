@@ -1,0 +1,1 @@
+"""The message classes, made from the descriptors of proto/."""
