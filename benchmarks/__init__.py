@@ -1,0 +1,1 @@
+"""Time tfproto beside its peers. See `python -m benchmarks --help`."""

@@ -1,0 +1,92 @@
+"""Time tfproto beside its peers, check that the answers agree, and print Markdown tables.
+
+Inputs are made on first use and kept. The tpu, gpu and amd shapes repeat real traces from the
+folder that TFPROTO_SAMPLES names. The exit status is 1 if answers disagree, or if tfproto or the
+making of an input fails. A missed target is shown, and is not an error.
+"""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.inputs import SHAPES
+from benchmarks.jobs import PEERS, Job, all_jobs
+from benchmarks.process import Failed
+from benchmarks.runner import Runner
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def _parser(jobs: list[Job]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    for option, choices, default in (
+        ("--jobs", dict.fromkeys(job.name for job in jobs), "all but scaling"),
+        ("--shapes", SHAPES, "all"),
+        ("--peers", PEERS, "all"),
+    ):
+        text = f"any of %(choices)s (default: {default})"
+        parser.add_argument(option, nargs="+", choices=list(choices), metavar="NAME", help=text)
+    add = parser.add_argument
+    add("--ours-only", action="store_true", help="run no peer")
+    add("--repeats", type=_count, default=3, metavar="N", help="runs of tfproto (default: 3)")
+    add("--peer-repeats", type=_count, default=1, metavar="N", help="runs of a peer (default: 1)")
+    add(
+        "--peer-log",
+        type=Path,
+        metavar="FILE",
+        help="keep the peers' times and answers in this file, and run only those that it lacks",
+    )
+    add(
+        "--data",
+        type=Path,
+        default=Path(__file__).parent / "data",
+        metavar="FOLDER",
+        help="where the inputs are kept (default: benchmarks/data)",
+    )
+    add("--scale", type=float, default=1, help="the size of the inputs, as a factor (default: 1)")
+    return parser
+
+
+def _choose(jobs: list[Job], options: argparse.Namespace) -> list[Job]:
+    peers = () if options.ours_only else options.peers or PEERS
+    return [
+        replace(job, rivals=tuple(s for s in job.rivals if not s.is_peer or s.label in peers))
+        for job in jobs
+        if (job.name in options.jobs if options.jobs else job.by_default)
+        and job.ours.shape in (options.shapes or SHAPES)
+    ]
+
+
+def main() -> int:
+    jobs = all_jobs()
+    parser = _parser(jobs)
+    options = parser.parse_args()
+    chosen = _choose(jobs, options)
+    if not chosen:
+        parser.error("none of these jobs runs on these shapes")
+    runner = Runner(
+        options.data.resolve(),
+        options.scale,
+        options.repeats,
+        options.peer_repeats,
+        options.peer_log,
+    )
+    rows = [row for job in chosen if (row := runner.run(job))]
+    runner.compare()
+    print(report.render(runner, rows))
+    results = runner.results.values()
+    return int(
+        any(result.disagreements for result in results)
+        or any(result.error and not result.side.is_peer for result in results)
+        or any(isinstance(error, Failed) for error in runner.skipped.values())
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

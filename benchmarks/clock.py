@@ -1,0 +1,33 @@
+"""The measurement of one run, taken inside its process."""
+
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+_STATUS = Path("/proc/self/status")
+
+
+@dataclass
+class Clock:
+    """Times a `with` block and, on Linux, finds how far memory rose above where it began."""
+
+    seconds: float = 0.0
+    peak_bytes: int | None = None
+    # Set by a side whose result is a table.
+    table_bytes: int | None = None
+
+    def __enter__(self) -> None:
+        self._resident = _memory("VmRSS")
+        self._start = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds = time.perf_counter() - self._start
+        if self._resident is not None:
+            self.peak_bytes = _memory("VmHWM") - self._resident
+
+
+def _memory(name: str) -> int | None:
+    if not _STATUS.exists():
+        return None
+    return 1024 * int(re.search(rf"{name}:\s*(\d+)", _STATUS.read_text())[1])

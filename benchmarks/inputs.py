@@ -1,0 +1,98 @@
+"""The shapes of input, each made when first needed and then kept."""
+
+import json
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.process import Unavailable, run_module
+
+_SIZE = 250_000_000
+
+# A counter's stride is its range in the sample. Hashed and packed ids get one that is larger
+# than any of their counters.
+_LINKS = {"_p": 1_000_003, "_c": 1_000_003}
+_TPU_STRIDES = {"run_id": 105, "flow": 600 << 2, **_LINKS}
+_GPU_STRIDES = {"correlation_id": 1556, "group_id": 7, "step_name": 7, "id": 1_000_003, **_LINKS}
+_AMD_STRIDES = {"correlation_id": 754, **_LINKS}
+
+
+@dataclass(frozen=True)
+class Shape:
+    file_name: str
+    maker: str
+    options: dict[str, Any]
+    sample: str | None = None
+    scales: bool = True
+
+
+def _repeated(name: str, sample: str, strides: dict[str, int], size: int = _SIZE) -> Shape:
+    return Shape(f"{name}.xplane.pb", "sample", {"size": size, "strides": strides}, sample)
+
+
+def _synthetic(name: str, **changes: int) -> Shape:
+    counts = {"hosts": 1, "planes": 2, "lines": 4, "names": 1000, **changes}
+    return Shape(name, "synthetic", {"size": _SIZE, **counts})
+
+
+SHAPES = {
+    "cpu": Shape("cpu.xplane.pb", "jax_trace", {"steps": 30_000, "layers": 12}),
+    "tpu": _repeated("tpu", "tpu_v6e", _TPU_STRIDES),
+    "gpu": _repeated("gpu", "nvidia_tf2020", _GPU_STRIDES),
+    "amd": _repeated("amd", "amd_gemm", _AMD_STRIDES),
+    "small": Shape("small.xplane.pb", "jax_trace", {"steps": 15, "layers": 4}, scales=False),
+    "dump": Shape("dump", "dump", {"steps": 9300}),
+    "one-line": _synthetic("one-line", planes=1, lines=1),
+    "synthetic": _synthetic("synthetic"),
+    "10x-size": _repeated("10x-size", "tpu_v6e", _TPU_STRIDES, 10 * _SIZE),
+    "10x-names": _synthetic("10x-names", names=10_000),
+    "10x-lines": _synthetic("10x-lines", lines=40),
+    "10x-planes": _synthetic("10x-planes", planes=20),
+    "10x-hosts": _synthetic("10x-hosts", hosts=10),
+}
+
+
+def prepare(name: str, folder: Path, scale: float) -> Path:
+    """Return the input's path, with its bytes in the page cache."""
+    shape = SHAPES[name]
+    path = (folder if scale == 1 else folder / f"scale-{scale:g}") / shape.file_name
+    if not path.exists():
+        _make(shape, path, scale if shape.scales else 1)
+    read_through(path)
+    return path
+
+
+def files_of(path: Path) -> list[Path]:
+    return sorted(path.iterdir()) if path.is_dir() else [path]
+
+
+def read_through(path: Path) -> None:
+    block = bytearray(256 * 1024)
+    for file in files_of(path):
+        with file.open("rb", buffering=0) as stream:
+            while stream.readinto(block):
+                pass
+
+
+def _make(shape: Shape, path: Path, scale: float) -> None:
+    options = dict(shape.options)
+    if shape.sample:
+        options["sample"] = str(_sample_path(shape.sample))
+    print(f"making {path}", file=sys.stderr)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        arguments = (shape.maker, draft, scale, json.dumps(options))
+        run_module("benchmarks.make", *arguments, scratch=Path(scratch))
+        draft.rename(path)
+
+
+def _sample_path(name: str) -> Path:
+    relative = f"traces/{name}.xplane.pb"
+    folder = os.environ.get("TFPROTO_SAMPLES")
+    if not folder or not Path(folder, relative).exists():
+        raise Unavailable(f"TFPROTO_SAMPLES must name a folder that holds {relative}")
+    return Path(folder, relative).resolve()

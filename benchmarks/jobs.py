@@ -1,0 +1,169 @@
+"""Every job, with its sides and its targets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+TRACES = ("cpu", "tpu", "gpu")
+PEERS = ("protobuf", "ProfileData", "xprof", "xprof-rs", "TensorFlow")
+
+_MB = 10**6
+_STREAMING_BYTES = 100 * _MB
+_TABLE_FACTOR = 1.3
+
+_STAT_TYPES = {
+    "cpu": {"hlo_op": "category", "run_id": "Int64", "program_id": "Int64"},
+    "tpu": {"hlo_category": "category", "flops": "Int64", "device_duration_ps": "Int64"},
+    "gpu": {"tf_op": "category", "correlation_id": "Int64", "kernel_details": "category"},
+}
+_ANALYSES = ("ops", "calls", "steps", "breakdown", "gaps", "collectives", "memory", "check")
+
+
+@dataclass(frozen=True)
+class Side:
+    """A function of `benchmarks.sides`, with its input."""
+
+    label: str
+    function: str
+    shape: str
+    options: dict[str, Any]
+    # A run's time is the median of this many calls in one process.
+    calls: int = 1
+
+    @property
+    def is_peer(self) -> bool:
+        return self.label in PEERS
+
+
+@dataclass(frozen=True)
+class Job:
+    """Our side on one input. The ratio is the fastest rival's time over ours."""
+
+    name: str
+    title: str
+    ours: Side
+    rivals: tuple[Side, ...] = ()
+    at_least: float | None = None
+    aim: float | None = None
+    per_event: bool = False
+    max_seconds: float | None = None
+    max_bytes: int | None = None
+    max_table_factor: float | None = None
+    by_default: bool = True
+
+
+def all_jobs() -> list[Job]:
+    jobs = [job for shape in TRACES for job in _trace_jobs(shape)]
+    jobs += [*_command_jobs(), *_analysis_jobs(), *_dump_jobs(), *_latency_jobs()]
+    jobs += [*_thread_jobs(), *_scaling_jobs()]
+    names = [job.name for job in jobs]
+    return sorted(jobs, key=lambda job: names.index(job.name))
+
+
+def _side(label: str, function: str, shape: str, /, **options: Any) -> Side:
+    return Side(label, function, shape, options)
+
+
+def _ours(function: str, shape: str, /, **options: Any) -> Side:
+    return Side("tfproto", function, shape, options)
+
+
+def _trace_jobs(shape: str) -> Iterator[Job]:
+    def sides(function: str, reads_stats: bool = False, **options: Any) -> tuple[Side, tuple]:
+        peers = [_side("protobuf", f"messages.{function}", shape, **options)]
+        # ProfileData cannot see stats on metadata, where TPUs keep most of theirs.
+        if not (reads_stats and shape == "tpu"):
+            peers.append(_side("ProfileData", f"profile_data.{function}", shape, **options))
+        return _ours(f"ours.{function}", shape, **options), tuple(peers)
+
+    streaming = {"max_bytes": _STREAMING_BYTES}
+    table = {"max_table_factor": _TABLE_FACTOR}
+    plain, with_stats = sides("frame", stats={}), sides("frame", True, stats=_STAT_TYPES[shape])
+    loop, loop_peers = sides("loop")
+
+    yield Job("floor", "read the bytes once", _side("Python", "commands.floor", shape))
+    yield Job("summary", "`summary()`", *sides("summary"), 40, 100, **streaming)
+    yield Job("totals", "total duration by name", _ours("ours.totals", shape), loop_peers, 20)
+    yield Job("frame", "DataFrame of five columns", *plain, 30, 100, **table)
+    yield Job("frame-stats", "the same with three stats", *with_stats, 30, 100, **table)
+    yield Job("table", "Arrow table of five columns", _ours("ours.table", shape), **table)
+    yield Job("batches", "`batches()`", _ours("ours.batches", shape), **streaming)
+    yield Job("loop", "loop: name and duration", loop, loop_peers, 6, 10, **streaming)
+    yield Job("loop-stats", "loop: `stats`", *sides("stats_loop", True), 5, 10, **streaming)
+    yield Job("open", "open, list planes and lines", *sides("outline"), 50, 200)
+    for name, title, function, targets in (
+        ("parse", "`XSpace.FromString`", "messages.parse", (1.5, 3)),
+        ("pb2-loop", "unchanged `xplane_pb2` loop", "messages.loop", (2,)),
+    ):
+        official = _side("protobuf", function, shape)
+        yield Job(name, title, _ours(function, shape, ours=True), (official,), *targets)
+
+
+def _command_jobs() -> Iterator[Job]:
+    for shape in TRACES:
+        peer = _side("xprof-rs", "commands.aggregate_xplane_events", shape)
+        ours = _ours("commands.summary", shape)
+        yield Job("cli-summary", "`tfproto summary`, whole process", ours, (peer,), 2, 5)
+    # get_hlo_stats needs XLA ops on a device, which the CPU and GPU shapes lack.
+    for shape in (*TRACES, "amd"):
+        job = Job("cli-ops", "`tfproto ops`, whole process", _ours("commands.ops", shape))
+        if shape in ("tpu", "amd"):
+            peer = _side("xprof-rs", "commands.get_hlo_stats", shape)
+            job = replace(job, rivals=(peer,), at_least=1, aim=3)
+        yield job
+
+
+def _analysis_jobs() -> Iterator[Job]:
+    peer = _side("xprof", "xprof_tools.ops", "tpu")
+    yield Job("ops", "`ops()`", _ours("ours.ops", "tpu"), (peer,), 20)
+    for method, shape in (*((method, "tpu") for method in _ANALYSES), ("kernels", "gpu")):
+        ours = _ours("ours.analysis", shape, method=method)
+        summary = _side("`summary()`", "ours.summary", shape)
+        yield Job("analyses", f"`{method}()`", ours, (summary,), at_least=1 / 5)
+
+
+def _dump_jobs() -> Iterator[Job]:
+    def sides(function: str) -> tuple[Side, tuple[Side]]:
+        peer = _side("TensorFlow", f"debugger.{function}", "dump")
+        return _ours(f"ours.{function}", "dump"), (peer,)
+
+    yield Job("floor", "read the bytes once", _side("Python", "commands.floor", "dump"))
+    yield Job("debug-events", "iterate over `DebugEvent`s", *sides("debug_events"), 5, 10)
+    yield Job("alerts", "all alerts", *sides("alerts"), 100, 200, max_bytes=150 * _MB)
+
+
+def _latency_jobs() -> Iterator[Job]:
+    ours = _ours("commands.import_tfproto", "small")
+    yield Job("import", "`import tfproto`", ours, max_seconds=0.015)
+    ours = replace(_ours("ours.summary", "small"), calls=200)
+    peer = replace(_side("protobuf", "messages.summary", "small"), calls=200)
+    yield Job("small", "open and `summary()`", ours, (peer,), max_seconds=0.003)
+
+
+def _thread_jobs() -> Iterator[Job]:
+    for function, title in (("summary", "`summary()`"), ("table", "`to_arrow()`")):
+        for shape in (*TRACES, "one-line"):
+            two = _ours(f"ours.{function}", shape, threads=2)
+            one = _side("one thread", f"ours.{function}", shape, threads=1)
+            yield Job("threads", f"{title}, two threads", two, (one,), 1.7)
+
+
+def _scaling_jobs() -> Iterator[Job]:
+    for function, title, limit in (
+        ("summary", "`summary()`", {"max_bytes": _STREAMING_BYTES}),
+        ("loop", "`events()`", {"max_bytes": _STREAMING_BYTES}),
+        ("batches", "`batches()`", {"max_bytes": _STREAMING_BYTES}),
+        ("table", "`to_arrow()`", {"max_table_factor": _TABLE_FACTOR}),
+    ):
+        for what in ("size", "names", "lines", "planes", "hosts"):
+            base = "tpu" if what == "size" else "synthetic"
+            yield Job(
+                "scaling",
+                f"{title}, time per event",
+                _ours(f"ours.{function}", f"10x-{what}"),
+                (_side(f"on {base}", f"ours.{function}", base),),
+                at_least=1 / 1.2,
+                per_event=True,
+                by_default=False,
+                **limit,
+            )

@@ -1,0 +1,1 @@
+"""The makers of the inputs. None of them uses tfproto."""

@@ -1,0 +1,152 @@
+"""The results, as Markdown."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from benchmarks.inputs import files_of
+from benchmarks.runner import Result, Row, Runner
+
+_PACKAGES = (
+    "tfproto",
+    "protobuf",
+    "jax",
+    "xprof",
+    "xprof-rs",
+    "tensorflow-cpu",
+    "pandas",
+    "pyarrow",
+)
+
+
+def render(runner: Runner, rows: Sequence[Row]) -> str:
+    speed = ("Job", "Shape", "Time", "Against", "Ratio", "Target", "Aim", "Met", "Same answer as")
+    memory = ("Job", "Shape", "Peak", "Against", "Limit", "Met")
+    measured = [row for row in rows if not row.ours.error and row.ours.peak_bytes is not None]
+    sections = {
+        "Setup": "\n".join(f"- {line}" for line in _setup(runner)),
+        "Time": _table(speed, map(_speed_cells, rows)),
+        "Memory beyond the imports (a whole process includes them)": _table(
+            memory, map(_memory_cells, measured)
+        ),
+        "Notes": "\n".join(f"- {line}" for line in _notes(runner)),
+    }
+    return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items() if body)
+
+
+def _setup(runner: Runner) -> Iterator[str]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    system = f"{platform.system()} {platform.machine()}"
+    yield f"{_processor()}, {cores} cores, {memory / 2**30:.0f} GiB, {system}"
+    yield ", ".join([f"Python {platform.python_version()}", *_versions()])
+    sizes = {
+        shape: sum(file.stat().st_size for file in files_of(path))
+        for shape, path in runner.paths.items()
+    }
+    yield "Inputs: " + ", ".join(f"{shape} {_bytes(size)}" for shape, size in sizes.items())
+    yield f"Times are medians. Runs: {runner.repeats} of tfproto, {runner.peer_repeats} of a peer"
+
+
+def _versions() -> Iterator[str]:
+    for name in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            yield f"{name} {importlib.metadata.version(name)}"
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return model[1] if model else platform.processor()
+
+
+def _speed_cells(row: Row) -> tuple[str, ...]:
+    job, ours = row.job, row.ours
+    ratio = _ratio(row)
+    target, met = _factor(job.at_least), ""
+    if job.max_seconds:
+        target = f"under {_seconds(job.max_seconds)}"
+        met = "" if ours.error else _verdict(ours.seconds < job.max_seconds)
+    elif job.at_least and ratio:
+        met = _verdict(ratio >= job.at_least)
+    rivals = zip(job.rivals, row.rivals, strict=True)
+    against = ", ".join(f"{side.label} {_time(result)}" for side, result in rivals)
+    agreement = "**DIFFERS**" if ours.disagreements else ", ".join(sorted(ours.confirmed_by))
+    cells = (_time(ours), against, _factor(ratio), target, _factor(job.aim), met, agreement)
+    return (job.title, job.ours.shape, *cells)
+
+
+def _ratio(row: Row) -> float | None:
+    def cost(result: Result) -> float:
+        return result.seconds / (result.digest.events if row.job.per_event else 1)
+
+    costs = [cost(rival) for rival in row.rivals if not rival.error]
+    return min(costs) / cost(row.ours) if costs and not row.ours.error else None
+
+
+def _memory_cells(row: Row) -> tuple[str, ...]:
+    job, peak = row.job, row.ours.peak_bytes
+    used, limit, met = _bytes(peak), "", ""
+    if table_bytes := row.ours.clocks[0].table_bytes:
+        used += f", {_factor(peak / table_bytes)} the table"
+    if job.max_table_factor:
+        limit = _factor(job.max_table_factor)
+        met = _verdict(peak <= job.max_table_factor * table_bytes)
+    elif job.max_bytes:
+        limit, met = _bytes(job.max_bytes), _verdict(peak < job.max_bytes)
+    against = ", ".join(
+        f"{side.label} {_bytes(result.peak_bytes)}"
+        for side, result in zip(job.rivals, row.rivals, strict=True)
+        if not result.error
+    )
+    return job.title, job.ours.shape, used, against, limit, met
+
+
+def _notes(runner: Runner) -> Iterator[str]:
+    for shape, error in runner.skipped.items():
+        yield f"The shape {shape} was skipped: {error}"
+    for result in runner.results.values():
+        side = result.side
+        options = ", ".join(f"{name}={value}" for name, value in side.options.items())
+        subject = f"{side.label}'s `{side.function}({options})` on {side.shape}"
+        if result.error:
+            yield f"{subject} gave no result: {result.error}"
+        elif result.digest and result.digest.partial:
+            yield f"{subject} {result.digest.partial}: it does less, and was not compared"
+        for disagreement in result.disagreements:
+            yield f"{subject} **disagrees** {disagreement}"
+    if reused := sum(result.reused for result in runner.results.values()):
+        yield f"{reused} of the peers' results come from an earlier run"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
+
+
+def _time(result: Result) -> str:
+    return "no result" if result.error else _seconds(result.seconds)
+
+
+def _verdict(met: bool) -> str:
+    return "yes" if met else "**no**"
+
+
+def _number(value: float) -> str:
+    return f"{value:.3g}" if value < 100 else f"{value:,.0f}"
+
+
+def _factor(value: float | None) -> str:
+    return "" if value is None else f"{_number(value)}\N{MULTIPLICATION SIGN}"
+
+
+def _seconds(value: float) -> str:
+    return f"{_number(value)} s" if value >= 1 else f"{_number(value * 1000)} ms"
+
+
+def _bytes(value: int) -> str:
+    return f"{_number(value / 1e6)} MB"
