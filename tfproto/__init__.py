@@ -16,6 +16,35 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import tfproto` quick.
 _EXPORTS = {
+    "_messages.classes": ("Message",),
+    "_messages.delimited": ("read_delimited", "write_delimited"),
+    "debug_event_pb2": (
+        "CodeLocation",
+        "DebugEvent",
+        "DebugMetadata",
+        "DebuggedDevice",
+        "DebuggedGraph",
+        "Execution",
+        "GraphExecutionTrace",
+        "GraphOpCreation",
+        "SourceFile",
+        "StackFrameWithId",
+        "TensorDebugMode",
+    ),
+    "graph_debug_info_pb2": ("GraphDebugInfo",),
+    "resource_handle_pb2": ("ResourceHandleProto",),
+    "tensor_pb2": ("TensorProto", "VariantTensorDataProto"),
+    "tensor_shape_pb2": ("TensorShapeProto",),
+    "types_pb2": ("DataType",),
+    "xplane_pb2": (
+        "XEvent",
+        "XEventMetadata",
+        "XLine",
+        "XPlane",
+        "XSpace",
+        "XStat",
+        "XStatMetadata",
+    ),
     "_problems": ("Problem",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -25,7 +54,34 @@ __all__ += _HOMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._messages.classes import Message as Message
+    from ._messages.delimited import read_delimited as read_delimited
+    from ._messages.delimited import write_delimited as write_delimited
     from ._problems import Problem as Problem
+    from .debug_event_pb2 import CodeLocation as CodeLocation
+    from .debug_event_pb2 import DebugEvent as DebugEvent
+    from .debug_event_pb2 import DebuggedDevice as DebuggedDevice
+    from .debug_event_pb2 import DebuggedGraph as DebuggedGraph
+    from .debug_event_pb2 import DebugMetadata as DebugMetadata
+    from .debug_event_pb2 import Execution as Execution
+    from .debug_event_pb2 import GraphExecutionTrace as GraphExecutionTrace
+    from .debug_event_pb2 import GraphOpCreation as GraphOpCreation
+    from .debug_event_pb2 import SourceFile as SourceFile
+    from .debug_event_pb2 import StackFrameWithId as StackFrameWithId
+    from .debug_event_pb2 import TensorDebugMode as TensorDebugMode
+    from .graph_debug_info_pb2 import GraphDebugInfo as GraphDebugInfo
+    from .resource_handle_pb2 import ResourceHandleProto as ResourceHandleProto
+    from .tensor_pb2 import TensorProto as TensorProto
+    from .tensor_pb2 import VariantTensorDataProto as VariantTensorDataProto
+    from .tensor_shape_pb2 import TensorShapeProto as TensorShapeProto
+    from .types_pb2 import DataType as DataType
+    from .xplane_pb2 import XEvent as XEvent
+    from .xplane_pb2 import XEventMetadata as XEventMetadata
+    from .xplane_pb2 import XLine as XLine
+    from .xplane_pb2 import XPlane as XPlane
+    from .xplane_pb2 import XSpace as XSpace
+    from .xplane_pb2 import XStat as XStat
+    from .xplane_pb2 import XStatMetadata as XStatMetadata
 else:
 
     def __getattr__(name):

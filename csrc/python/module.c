@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/memory.h"
+#include "python/message/api.h"
 
 int tfpy_add_type(PyObject *module, tfpy_object_id id, PyType_Spec *spec) {
     PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
@@ -85,6 +86,7 @@ static PyMethodDef module_methods[] = {
 
 static PyModuleDef_Slot module_slots[] = {
     {Py_mod_exec, import_errors},
+    {Py_mod_exec, tfpy_add_messages},
     {0},
 };
 

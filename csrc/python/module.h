@@ -15,6 +15,13 @@ typedef enum {
     /* Traces. */
 
     /* Messages. */
+    TFPY_MESSAGE_TYPE,
+    TFPY_REPEATED_TYPE,
+    TFPY_REPEATED_ITERATOR_TYPE,
+    TFPY_MAP_TYPE,
+    TFPY_MAP_ITERATOR_TYPE,
+    TFPY_MESSAGE_CLASSES,
+    TFPY_SCHEMAS,
 
     /* Records and dumps. */
 
