@@ -16,6 +16,15 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import tfproto` quick.
 _EXPORTS = {
+    "_debug.alerts": ("Alert",),
+    "_debug.debug_info": ("DebugInfo", "open_debug_info"),
+    "_debug.dump": ("Dump", "open_dump"),
+    "_debug.events": ("read_debug_events",),
+    "_debug.frames": ("Frame",),
+    "_debug.program": ("Graph", "Op"),
+    "_debug.tensors": ("TensorSummary", "to_numpy"),
+    "_debug.views": ("ExecutionRecord", "GraphTraceRecord"),
+    "_records": ("read_records", "write_records"),
     "_messages.classes": ("Message",),
     "_messages.delimited": ("read_delimited", "write_delimited"),
     "debug_event_pb2": (
@@ -54,10 +63,25 @@ __all__ += _HOMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._debug.alerts import Alert as Alert
+    from ._debug.debug_info import DebugInfo as DebugInfo
+    from ._debug.debug_info import open_debug_info as open_debug_info
+    from ._debug.dump import Dump as Dump
+    from ._debug.dump import open_dump as open_dump
+    from ._debug.events import read_debug_events as read_debug_events
+    from ._debug.frames import Frame as Frame
+    from ._debug.program import Graph as Graph
+    from ._debug.program import Op as Op
+    from ._debug.tensors import TensorSummary as TensorSummary
+    from ._debug.tensors import to_numpy as to_numpy
+    from ._debug.views import ExecutionRecord as ExecutionRecord
+    from ._debug.views import GraphTraceRecord as GraphTraceRecord
     from ._messages.classes import Message as Message
     from ._messages.delimited import read_delimited as read_delimited
     from ._messages.delimited import write_delimited as write_delimited
     from ._problems import Problem as Problem
+    from ._records import read_records as read_records
+    from ._records import write_records as write_records
     from .debug_event_pb2 import CodeLocation as CodeLocation
     from .debug_event_pb2 import DebugEvent as DebugEvent
     from .debug_event_pb2 import DebuggedDevice as DebuggedDevice

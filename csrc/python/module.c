@@ -3,7 +3,11 @@
 #include <errno.h>
 
 #include "core/memory.h"
+#include "python/debug/scan.h"
+#include "python/debug/tensors.h"
 #include "python/message/api.h"
+#include "python/records/framing.h"
+#include "python/records/reader.h"
 
 int tfpy_add_type(PyObject *module, tfpy_object_id id, PyType_Spec *spec) {
     PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
@@ -87,6 +91,10 @@ static PyMethodDef module_methods[] = {
 static PyModuleDef_Slot module_slots[] = {
     {Py_mod_exec, import_errors},
     {Py_mod_exec, tfpy_add_messages},
+    {Py_mod_exec, tfpy_add_framing},
+    {Py_mod_exec, tfpy_add_record_reader},
+    {Py_mod_exec, tfpy_add_tensors},
+    {Py_mod_exec, tfpy_add_tensor_scan},
     {0},
 };
 

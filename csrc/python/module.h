@@ -24,6 +24,8 @@ typedef enum {
     TFPY_SCHEMAS,
 
     /* Records and dumps. */
+    TFPY_RECORD_READER,
+    TFPY_TENSOR_SCAN,
 
     TFPY_OBJECT_COUNT
 } tfpy_object_id;

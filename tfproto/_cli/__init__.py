@@ -15,7 +15,10 @@ from .._text import printable
 
 # Each command's module has `configure(parser, command)`, which sets the default `handler`: a
 # function from the parsed arguments to the exit status. Only the chosen module is imported.
-_COMMANDS: dict[str, tuple[str, str]] = {}
+_COMMANDS: dict[str, tuple[str, str]] = {
+    "nan": ("nan", "find the first Inf or NaN in a debugger dump"),
+    "cat": ("cat", "print the records of a TFRecord file or a debugger dump"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

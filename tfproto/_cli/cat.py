@@ -1,0 +1,71 @@
+"""`tfproto cat`: the records of a TFRecord file or a dump, as text or JSON lines."""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import itertools
+import json
+import sys
+from collections.abc import Iterator
+
+from .._debug.events import read_debug_events
+from .._errors import DecodeError
+from .._files import Location
+from .._records import read_records
+from .._text import printable
+from ..debug_event_pb2 import DebugEvent
+
+
+def configure(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.epilog = "A record that is no DebugEvent is shown as bytes, and in JSON as base64."
+    parser.add_argument("file", help="a file, a dump's folder, a URL, or - for standard input")
+    parser.add_argument("--json", action="store_true", help="print one JSON object per record")
+    parser.add_argument("-f", "--follow", action="store_true", help="wait for more records")
+    parser.add_argument("-n", "--limit", type=_count, metavar="N", help="stop after N records")
+    parser.add_argument("--run-id", help="which run, if the folder holds several")
+    parser.add_argument("--salvage", action="store_true", help="skip damaged records")
+    parser.set_defaults(handler=_run)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+    return int(text)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    for number, record in enumerate(itertools.islice(_records(arguments), arguments.limit)):
+        text = _as_json(record) if arguments.json else f"# record {number}\n{_as_text(record)}"
+        print(text, flush=arguments.follow)
+    return 0
+
+
+def _records(arguments: argparse.Namespace) -> Iterator[DebugEvent | bytes]:
+    follow, salvage = arguments.follow, arguments.salvage
+    if arguments.run_id or Location.of(arguments.file).is_folder():
+        return read_debug_events(
+            arguments.file, follow=follow, salvage=salvage, run_id=arguments.run_id
+        )
+    source = sys.stdin.buffer if arguments.file == "-" else arguments.file
+    return map(_recognized, read_records(source, follow=follow, salvage=salvage))
+
+
+def _recognized(payload: bytes) -> DebugEvent | bytes:
+    """Other messages often parse as a DebugEvent, but leave it with unknown fields."""
+    try:
+        event = DebugEvent.FromString(payload)
+    except DecodeError:
+        return payload
+    is_event = event.wall_time and event.WhichOneof("what") and not event.UnknownFields()
+    return event if is_event else payload
+
+
+def _as_json(record: DebugEvent | bytes) -> str:
+    if isinstance(record, bytes):
+        return json.dumps({"base64": base64.b64encode(record).decode()})
+    return json.dumps(record.to_dict(preserving_proto_field_name=True))
+
+
+def _as_text(record: DebugEvent | bytes) -> str:
+    return "\n".join(map(printable, str(record).removesuffix("\n").split("\n")))

@@ -1,0 +1,1 @@
+"""Debugger V2 dumps and GraphDebugInfo."""

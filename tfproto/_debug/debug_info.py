@@ -1,0 +1,189 @@
+"""GraphDebugInfo: from the name of a graph node to the Python stack that made it."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from .._errors import DecodeError
+from .._files import Location, StorageOptions, StrPath
+from .._problems import Problem, no_match
+from ..graph_debug_info_pb2 import GraphDebugInfo
+from .frames import UNKNOWN_PATH, Frame, as_text, user_frame
+
+FILE_NAME = "saved_model_debug_info.pb"
+# Field 1 with its length, text, and the tag of another field of the message.
+_FIRST_FILE = re.compile(
+    rb"\x0a[\x80-\xff]?[\x00-\x7f][^\x00-\x1f]*(\.py[wx]?|>)[\x0a\x12\x22\x2a\x32]"
+)
+_SNIFFED_SIZE = 4096
+_MAX_SIZE = 2**31 - 1
+_BLOCK_SIZE = 16 << 20
+
+
+def open_debug_info(
+    source: StrPath | bytes | BinaryIO, *, storage_options: StorageOptions = None
+) -> DebugInfo:
+    """Open a GraphDebugInfo, in the old layout or the current one.
+
+    `source` is a file or a SavedModel's folder, as a path or an fsspec URL, or else bytes or a
+    binary stream.
+    """
+    path = None
+    if isinstance(source, str | os.PathLike):
+        location = Location.of(source, storage_options)
+        found = _find_file(location) if location.is_folder() else location
+        if found is None:
+            raise FileNotFoundError(
+                errno.ENOENT,
+                f"No debug/{FILE_NAME}, which tf.saved_model.SaveOptions(save_debug_info=True) "
+                "writes, is in",
+                location.path,
+            )
+        path = found.path
+        with found.open() as stream:
+            data = _read(stream, path)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    else:
+        data = source.read()
+    try:
+        message = GraphDebugInfo.FromString(data)
+    except DecodeError:
+        raise DecodeError("not a GraphDebugInfo, or a damaged one", path) from None
+    info = DebugInfo(message, path)
+    # Nearly any other message parses too, as unknown fields.
+    if data and not len(info) and len(message.UnknownFields()):
+        raise DecodeError("not a GraphDebugInfo: it holds some other message", path)
+    return info
+
+
+def is_debug_info(location: Location) -> bool:
+    """A quick guess: a SavedModel, the usual name, or content that starts with a source's path."""
+    if location.is_folder():
+        return _find_file(location) is not None or location.child("saved_model.pb").exists()
+    if "debug_info.pb" in location.name:
+        return True
+    if not location.is_remote and not os.path.isfile(location.path):
+        return False  # Looking into a pipe would use it up.
+    with location.open() as stream:
+        return _FIRST_FILE.match(stream.read(_SNIFFED_SIZE)) is not None
+
+
+def _find_file(folder: Location) -> Location | None:
+    candidates = (folder.child("debug").child(FILE_NAME), folder.child(FILE_NAME))
+    return next((file for file in candidates if file.exists()), None)
+
+
+def _read(stream: BinaryIO, path: str) -> bytes:
+    import gzip
+    import zlib
+
+    data = bytearray()
+    content = gzip.GzipFile(fileobj=stream) if path.endswith(".gz") else stream
+    try:
+        while block := content.read(_BLOCK_SIZE):
+            data += block
+            if len(data) > _MAX_SIZE:
+                raise DecodeError("larger than protobuf's limit of 2 GiB", path)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise DecodeError(f"cannot be gunzipped: {error}", path) from None
+    return bytes(data)
+
+
+class DebugInfo:
+    """The stacks of a graph's nodes. It iterates over the nodes, named "op@function"."""
+
+    __module__ = "tfproto"
+
+    def __init__(self, message: GraphDebugInfo, path: str | None) -> None:
+        self._message = message
+        self._path = path
+        self._files = [as_text(name) for name in message.files]
+        self._keys = {as_text(key): key for key in (*message.name_to_trace_id, *message.traces)}
+        self._problems: dict[str, Problem] = {}
+
+    @property
+    def nodes(self) -> list[str]:
+        """The names of the nodes, sorted."""
+        return sorted(self._keys)
+
+    @property
+    def files(self) -> list[str]:
+        """The source files that the stacks mention."""
+        return list(self._files)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The kinds of dangling reference met so far."""
+        return list(self._problems.values())
+
+    def stack(self, node: str) -> list[Frame]:
+        """Where a node was created, outermost frame first.
+
+        The function may be left out of the name if only one has such an op.
+        """
+        key = self._keys[self._resolve(node)]
+        message = self._message
+        if key in message.traces:
+            trace = message.traces[key]
+        elif (trace_id := message.name_to_trace_id[key]) in message.traces_by_id:
+            trace = message.traces_by_id[trace_id]
+        else:
+            self._dangling("stacks", node)
+            return []
+        if len(trace.file_line_cols):
+            return [self._frame(place, node) for place in trace.file_line_cols]
+        frames = {
+            frame_id: self._frame(message.frames_by_id.get(frame_id), node)
+            for frame_id in set(trace.frame_id)
+        }
+        return [frames[frame_id] for frame_id in trace.frame_id]
+
+    def source(self, node: str) -> Frame | None:
+        """The innermost frame of a node's stack that is in the user's own code."""
+        return user_frame(self.stack(node))
+
+    def to_message(self) -> GraphDebugInfo:
+        """The whole of it as a new message."""
+        return GraphDebugInfo.FromString(self._message.SerializeToString())
+
+    def _resolve(self, node: str) -> str:
+        op, _, function = node.partition("@")
+        for name in (node,) if function else (node, op, f"{op}@"):
+            if name in self._keys:
+                return name
+        holders = [name for name in self._keys if name.startswith(f"{node}@")]
+        if len(holders) != 1 or "@" in node:
+            raise no_match("single node" if len(holders) > 1 else "node", node, self.nodes)
+        return holders[0]
+
+    def _frame(self, place: GraphDebugInfo.FileLineCol | None, node: str) -> Frame:
+        if place is None:
+            self._dangling("stack frames", node)
+            return Frame(UNKNOWN_PATH, 0, "")
+        if 0 <= place.file_index < len(self._files):
+            path = self._files[place.file_index]
+        else:
+            self._dangling("source files", node)
+            path = UNKNOWN_PATH
+        return Frame(path, place.line, as_text(place.func), as_text(place.code).strip() or None)
+
+    def _dangling(self, what: str, node: str) -> None:
+        message = f"some nodes, such as {node!r}, refer to {what} that the file lacks"
+        self._problems.setdefault(what, Problem("dangling_reference", message, self._path))
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.nodes)
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._keys
+
+    def __repr__(self) -> str:
+        return f"<DebugInfo of {len(self)} nodes in {len(self._files)} source files>"

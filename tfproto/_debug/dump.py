@@ -1,0 +1,282 @@
+"""A Debugger V2 dump, with its six kinds of file joined."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._errors import DecodeError
+from .._files import Location, StorageOptions, StrPath
+from .._problems import Problem, no_match
+from . import display
+from .alerts import Alert, dropped_records, find_alerts, mode_names
+from .program import Graph, Process, Program
+from .runs import SUFFIXES, FileSet, Run, anchored
+from .storage import DumpFile, Log, Place
+from .views import ExecutionRecord, GraphTraceRecord, parse_event
+from .watched import View, Watched
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WATCHED = {"graph_execution_traces": GraphTraceRecord, "execution": ExecutionRecord}
+_WORKER_SUFFIXES = ("metadata", "graph_execution_traces")
+
+
+def open_dump(
+    source: StrPath,
+    *,
+    run_id: str | None = None,
+    salvage: bool = False,
+    storage_options: StorageOptions = None,
+) -> Dump:
+    """Open what `tf.debugging.experimental.enable_dump_debug_info` wrote.
+
+    `source` is the dump's folder, a folder above it or one of its files, as a path or an fsspec
+    URL. The file sets of a run's workers are merged. Of several runs the newest is opened, with a
+    warning, unless `run_id` picks one. With `salvage`, damaged records are skipped and listed in
+    `problems`; without it they raise DecodeError.
+    """
+    return Dump(anchored(Location.of(source, storage_options)), run_id, salvage)
+
+
+class Dump:
+    """A dump as it stood when it was opened or last refreshed. `open_dump` makes one."""
+
+    __module__ = "tfproto"
+
+    def __init__(self, source: Location, run_id: str | None, salvage: bool) -> None:
+        self._source = source
+        self._salvage = salvage
+        self._run = Run(source, run_id)
+        self._log = Log()
+        self._program = Program(self._log)
+        self._lock = threading.RLock()
+        self._processes: dict[str, Process] = {}
+        self._files: dict[tuple[str, str], DumpFile] = {}
+        self._watched: dict[tuple[str, str], Watched[Any]] = {}
+        self._read_until: dict[DumpFile, Place] = {}
+        if self._run.problem:
+            self._log.warn(self._run.problem)
+        self._load()
+
+    @property
+    def run_id(self) -> str | None:
+        """TensorFlow's id for the run. Early versions wrote none."""
+        return self._run.sets[0].run_id
+
+    @property
+    def tensorflow_version(self) -> str | None:
+        """The version that wrote the dump."""
+        return self._run.sets[0].tensorflow_version
+
+    @property
+    def hosts(self) -> list[str]:
+        """The host of each file set."""
+        return [files.host for files in self._run.sets]
+
+    @property
+    def devices(self) -> list[str]:
+        """The devices that held the outputs of executions."""
+        names = (name for each in self._processes.values() for name in each.devices.values())
+        return list(dict.fromkeys(names))
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """Every graph, an outer one before those inside it."""
+        return list(self._program.graphs.values())
+
+    @property
+    def source_paths(self) -> list[str]:
+        """The Python files that were on a recorded stack."""
+        return list(self._program.sources)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What has been found wrong so far. `check()` finds the rest."""
+        return list(self._log)
+
+    def graph(self, name: str) -> Graph:
+        """The graph with this id, or the last one traced with this name."""
+        graphs = {graph.name: graph for graph in self.graphs if graph.name} | self._program.graphs
+        if name not in graphs:
+            raise no_match("graph", name, (graph.name for graph in self.graphs if graph.name))
+        return graphs[name]
+
+    def source_lines(self, path: str) -> list[str]:
+        """The text of a source file when the program ran, or [] if it was not kept."""
+        if path not in self._program.sources:
+            raise no_match("source file", path, self._program.sources)
+        return list(self._program.sources[path].lines)
+
+    def executions(self, start: int = 0) -> Iterator[ExecutionRecord]:
+        """Each eager op and top-level function call, from the index `start` on."""
+        return _records(self._watching("execution"), start)
+
+    def graph_traces(self, start: int = 0) -> Iterator[GraphTraceRecord]:
+        """Each tensor computed inside a graph, worker by worker, from the index `start` on."""
+        return _records(self._watching("graph_execution_traces"), start)
+
+    def health(self) -> pd.DataFrame:
+        """One row for each watched tensor, in time order.
+
+        The columns are named as the members of Alert and of TensorSummary, with `device` and `host`
+        besides. `graphs` joins the graphs' names with "/". What the mode does not record is NA.
+        """
+        from .health import health_table
+
+        return health_table(self._watching(*_WATCHED))
+
+    def alerts(self) -> Iterator[Alert]:
+        """Every tensor with an Inf or a NaN, in time order.
+
+        Raises Error if the dump's mode records no values, and warns if the circular buffer has
+        probably dropped earlier records.
+        """
+        return find_alerts(self._watching(*_WATCHED), self._program)
+
+    def first_alert(self) -> Alert | None:
+        """The earliest tensor with an Inf or a NaN, or None. See `alerts`."""
+        return next(self.alerts(), None)
+
+    def check(self) -> list[Problem]:
+        """Read every record and follow every reference. Returns `problems`."""
+        files = self._watching(*_WATCHED)
+        for watched in files:
+            watched.update_index()
+        if dropped := dropped_records(files, self._program):
+            self._log.warn(dropped)
+        self._program.stack(set(self._program.frames_of_ops()))
+        for graph in self.graphs:
+            self._program.nesting(graph.id)
+        for execution in self.executions():
+            _ = execution.graph, execution.devices, execution.stack
+        return self.problems
+
+    def refresh(self) -> bool:
+        """Take in what has been written since, reading nothing twice. True if there was any."""
+        with self._lock:
+            before = self._sizes()
+            self._run.refresh()
+            self._log.forget_curable()
+            self._load()
+            return self._sizes() != before
+
+    def _sizes(self) -> list[int]:
+        return [file.size for file in self._files.values()]
+
+    def _watching(self, *suffixes: str) -> list[Watched[Any]]:
+        keys = ((files.stem, suffix) for suffix in suffixes for files in self._run.sets)
+        return [self._watched[key] for key in keys if key in self._watched]
+
+    def _load(self) -> None:
+        # A file is measured before those that it refers to, so that as little as possible dangles.
+        for suffix in reversed(SUFFIXES):
+            for files in self._run.sets:
+                if suffix in files.files:
+                    self._measure(files, suffix)
+        try:
+            for (stem, suffix), file in reversed(self._files.items()):
+                if suffix not in _WATCHED:
+                    self._read_program(file, self._processes[stem])
+        finally:
+            self._program.settle()
+        self._note_absences()
+
+    def _measure(self, files: FileSet, suffix: str) -> None:
+        key = files.stem, suffix
+        if key in self._files:
+            self._files[key].refresh()
+            return
+        process = self._processes.setdefault(files.stem, Process(self._program, files.host))
+        file = self._files[key] = DumpFile(files.files[suffix], self._log, self._salvage)
+        if suffix in _WATCHED:
+            self._watched[key] = Watched[Any](file, process, _WATCHED[suffix])
+
+    def _read_program(self, file: DumpFile, process: Process) -> None:
+        if not file.size:
+            return
+        with file.records(self._read_until.get(file, (0, 0))) as (reader, losses):
+            for payload in reader:
+                try:
+                    event = parse_event(payload, file.path, reader.offset)
+                except DecodeError as error:
+                    losses.reject(reader, error.message)
+                else:
+                    # Frames name a source file by its position, which damage can make uncertain.
+                    is_counted = file.is_counted and losses.is_counted
+                    self._program.add(event, reader.number if is_counted else None, process)
+                self._read_until[file] = reader.next_offset, reader.next_number
+
+    def _note_absences(self) -> None:
+        def size(files: FileSet, suffix: str) -> int:
+            file = self._files.get((files.stem, suffix))
+            return file.size if file else 0
+
+        client = max(self._run.sets, key=lambda files: size(files, "stack_frames"))
+        for files in self._run.sets:
+            for suffix in SUFFIXES if files is client else _WORKER_SUFFIXES:
+                path = f"{files.stem}.{suffix}"
+                if suffix not in files.files:
+                    self._log.warn(Problem("missing_file", "the file is missing", path))
+                elif not size(files, suffix):
+                    self._log.note(Problem("empty_file", "the file is empty", path))
+
+    def _facts(self) -> dict[str, object]:
+        """For `tfproto info`. This reads the whole dump."""
+        problems = self.check()
+
+        def count(suffix: str) -> int:
+            return sum(watched.count for watched in self._watching(suffix))
+
+        files = self._watching(*_WATCHED)
+        is_checked = any(watched.index.checked for watched in files)
+        return {
+            "kind": "debugger dump",
+            "run_id": self.run_id,
+            "tensorflow_version": self.tensorflow_version,
+            "started": display.moment(self._run.sets[0].start_time),
+            "modes": mode_names(files),
+            "hosts": self.hosts,
+            "devices": self.devices,
+            "bytes": sum(self._sizes()),
+            "source_files": len(self.source_paths),
+            "graphs": len(self.graphs),
+            "ops": sum(len(graph.ops) for graph in self.graphs),
+            "executions": count("execution"),
+            "graph_traces": count("graph_execution_traces"),
+            "alerts": sum(watched.alert_count for watched in files) if is_checked else None,
+            "problems": [str(problem) for problem in problems],
+        }
+
+    def _report(self) -> display.Report:
+        def size(suffix: str) -> str:
+            total = sum(watched.file.size for watched in self._watching(suffix))
+            return f"{total / 1e6:,.1f} MB" if total >= 100_000 else display.counted(total, "byte")
+
+        graphs = self.graphs
+        ops = display.counted(sum(len(graph.ops) for graph in graphs), "op")
+        rows = [
+            ("path", self._source.path),
+            ("started", display.moment(self._run.sets[0].start_time)),
+            ("TensorFlow", self.tensorflow_version or "unknown"),
+            ("hosts", ", ".join(self.hosts)),
+            ("graphs", f"{len(graphs):,}, with {ops}"),
+            ("executions", size("execution")),
+            ("graph traces", size("graph_execution_traces")),
+        ]
+        rows += (("problem", f"{each.code}: {each}") for each in self._log)
+        return display.Report(f"Dump of run {self.run_id or 'without id'}", display.abridged(rows))
+
+    def __repr__(self) -> str:
+        return self._report().text()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
+
+
+def _records(files: Sequence[Watched[View]], start: int) -> Iterator[View]:
+    first_index = 0
+    for watched in files:
+        first_index += yield from watched.records(first_index, start)

@@ -1,0 +1,52 @@
+"""The raw DebugEvents of a file or a dump."""
+
+from __future__ import annotations
+
+import os
+
+from .._files import Location, StorageOptions
+from .._problems import warn
+from .._records import RecordFile, RecordIterator, RecordSource, iterate
+from ..debug_event_pb2 import DebugEvent
+from .runs import SUFFIXES, Run, anchored
+
+
+def read_debug_events(
+    source: RecordSource,
+    *,
+    follow: bool = False,
+    salvage: bool = False,
+    compression: str | None = None,
+    run_id: str | None = None,
+    storage_options: StorageOptions = None,
+) -> RecordIterator[DebugEvent]:
+    """Iterate over the DebugEvents of a file or of a dump's folder, in constant memory.
+
+    A folder gives one run, chosen as by `open_dump`, in this order: metadata, source files, stack
+    frames, graphs, executions, graph traces. The other arguments are those of `read_records`.
+    """
+
+    def opened(file: RecordSource | Location) -> RecordFile:
+        return RecordFile(file, compression=compression, salvage=salvage, message_type=DebugEvent)
+
+    is_path = isinstance(source, str | os.PathLike)
+    location = Location.of(source, storage_options) if is_path else None  # type: ignore[arg-type]
+    if location is None or not location.is_folder():
+        if run_id is not None:
+            raise ValueError("run_id= picks a run in a folder, but this is a single file")
+        file = opened(location or source)
+        return iterate(lambda: [file], follow=follow)
+
+    run = Run(anchored(location), run_id)
+    if run.problem:
+        warn(str(run.problem))
+    files: dict[str, RecordFile] = {}
+
+    def current() -> list[RecordFile]:
+        if follow and files:
+            run.refresh()
+        found = [each.files[name] for name in SUFFIXES for each in run.sets if name in each.files]
+        files.update((file.path, opened(file)) for file in found if file.path not in files)
+        return [files[file.path] for file in found]
+
+    return iterate(current, follow=follow)

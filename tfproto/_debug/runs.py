@@ -1,0 +1,178 @@
+"""Finding the file sets in a folder, and choosing the ones of a single run."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+from collections.abc import Iterable
+
+from .._errors import DecodeError
+from .._files import Location
+from .._problems import Problem, no_match
+from .._records import RecordFile
+from ..debug_event_pb2 import DebugEvent
+
+# In the order in which they refer to each other.
+SUFFIXES = (
+    "metadata",
+    "source_files",
+    "stack_frames",
+    "graphs",
+    "execution",
+    "graph_execution_traces",
+)
+_FILE_NAME = re.compile(rf"(.*)\.({'|'.join(SUFFIXES)})(\.gz)?", re.DOTALL)
+_USUAL_PREFIX = re.compile(r"tfdbg_events\.(\d{1,18})\.(.*)", re.DOTALL)
+# Other programs write files named *.metadata too.
+_FILES_OF_A_RENAMED_SET = 3
+_NAMED_RUNS = 10
+
+
+class FileSet:
+    """The files that one process wrote."""
+
+    def __init__(self, folder: Location, prefix: str, files: dict[str, Location]) -> None:
+        self.stem = folder.child(prefix).path
+        self.prefix = prefix
+        self.files = files
+        usual = _USUAL_PREFIX.search(prefix)
+        self.host: str = usual[2] if usual else prefix
+        self.start_time = float(usual[1]) if usual else 0.0
+        self.run_id: str | None = None
+        self.tensorflow_version: str | None = None
+        if event := self._metadata():
+            self.start_time = event.wall_time
+            self.run_id = event.debug_metadata.tfdbg_run_id or None
+            self.tensorflow_version = event.debug_metadata.tensorflow_version or None
+
+    def _metadata(self) -> DebugEvent | None:
+        if "metadata" not in self.files:
+            return None
+        file = RecordFile(self.files["metadata"], message_type=DebugEvent)
+        try:
+            return next(file.reader, None)
+        except DecodeError:
+            return None  # Whoever reads the chosen run meets this again, and reports it.
+        finally:
+            file.close()
+
+    def has_program(self) -> bool:
+        """Whether this is a client's set. A worker's holds only metadata and graph traces."""
+        suffixes = ("graphs", "execution", "stack_frames")
+        return any(self.files[suffix].size() for suffix in suffixes if suffix in self.files)
+
+
+class Run:
+    """The file sets of one run, as they stand in a folder."""
+
+    def __init__(self, source: Location, run_id: str | None) -> None:
+        folder, chosen = source, None
+        if not source.is_folder():
+            source.size()  # Raises if there is no such file.
+            name = _FILE_NAME.fullmatch(source.name)
+            if name is None:
+                raise DecodeError(
+                    "not a debugger dump: give the folder that holds the tfdbg_events.* files",
+                    source.path,
+                )
+            folder, chosen = source.parent, source.parent.child(name[1]).path
+        self._folder, self._recursive = folder, False
+        sets = self._list()
+        if not sets and chosen is None:
+            self._recursive = True
+            sets = self._list()
+        if not sets:
+            raise FileNotFoundError(errno.ENOENT, "No tfdbg_events.* files are in", folder.path)
+
+        runs: dict[str, list[FileSet]] = {}
+        for files in sets:
+            runs.setdefault(_run_name(files), []).append(files)
+        self.problem: Problem | None = None
+        if run_id is not None:
+            if run_id not in runs:
+                raise no_match("run id", run_id, runs)
+            self._name = run_id
+        else:
+            named = [_run_name(files) for files in sets if files.stem == chosen]
+            self._name = named[0] if named else self._newest(runs)
+        self.sets = _in_order(runs[self._name])
+
+    def _list(self, known: Iterable[FileSet] = ()) -> list[FileSet]:
+        by_stem = {files.stem: files for files in known}
+        sets = []
+        found = group_files(self._folder.files(recursive=self._recursive))
+        for (folder, prefix), members in found.items():
+            place = self._folder._replace(path=folder)
+            files = by_stem.get(place.child(prefix).path)
+            if files is None or files.run_id is None:
+                files = FileSet(place, prefix, members)
+            files.files = members
+            sets.append(files)
+        return sets
+
+    def _newest(self, runs: dict[str, list[FileSet]]) -> str:
+        if len(runs) == 1:
+            return next(iter(runs))
+
+        def recency(name: str) -> tuple[bool, float]:
+            # A set with no run id and no program is a stray worker's.
+            sets = runs[name]
+            is_run = sets[0].run_id is not None or sets[0].has_program()
+            return is_run, min(files.start_time for files in sets)
+
+        newest, *others = sorted(runs, key=recency, reverse=True)
+        names = ", ".join(others[:_NAMED_RUNS])
+        if len(others) > _NAMED_RUNS:
+            names += f" and {len(others) - _NAMED_RUNS} more"
+        message = f"opened the newest run, {newest}; run_id= (--run-id) picks another: {names}"
+        self.problem = Problem("several_runs", message, self._folder.path)
+        return newest
+
+    def refresh(self) -> None:
+        """Take in files and workers that have appeared. Known sets keep their places."""
+        found = {files.stem: files for files in self._list(self.sets)}
+        self.sets = [found.pop(files.stem, files) for files in self.sets]
+        self._name = _run_name(self.sets[0])
+        self.sets += _in_order(files for files in found.values() if files.run_id == self._name)
+
+
+def _run_name(files: FileSet) -> str:
+    """Sets without a run id cannot be told to belong together, so each is a run."""
+    return files.run_id or files.prefix
+
+
+def _in_order(sets: Iterable[FileSet]) -> list[FileSet]:
+    return sorted(sets, key=lambda files: files.start_time)
+
+
+def group_files(files: Iterable[Location]) -> dict[tuple[str, str], dict[str, Location]]:
+    """The files of dumps among `files`, by folder and prefix and then by suffix."""
+    groups: dict[tuple[str, str], dict[str, Location]] = {}
+    for file in files:
+        name = _FILE_NAME.fullmatch(file.name)
+        # macOS leaves a "._" twin beside each file in archives and on foreign disks.
+        if name and not file.name.startswith("._"):
+            groups.setdefault((file.parent.path, name[1]), {}).setdefault(name[2], file)
+    return {
+        key: members
+        for key, members in groups.items()
+        if "tfdbg_events" in key[1] or len(members) >= _FILES_OF_A_RENAMED_SET
+    }
+
+
+def is_dump(location: Location) -> bool:
+    """Whether this is a dump's folder or one of its files, going by names alone."""
+    if location.is_folder():
+        return bool(group_files(location.files()))
+    name = _FILE_NAME.fullmatch(location.name)
+    return name is not None and any(
+        prefix == name[1] for _, prefix in group_files(location.parent.files())
+    )
+
+
+def anchored(location: Location) -> Location:
+    """The same place, whatever the working directory becomes."""
+    if location.is_remote:
+        return location
+    return location._replace(path=os.path.abspath(location.path))

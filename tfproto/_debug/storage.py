@@ -1,0 +1,203 @@
+"""One file of an open dump, and the dump's list of problems."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeAlias
+
+from .. import _native
+from .._errors import DecodeError
+from .._files import Location
+from .._problems import Problem, warn
+from .._records import BLOCK_SIZE, CUT_STREAM, Content, Losses, detect_compression
+
+Place: TypeAlias = tuple[int, int]
+"""The offset of a record, and its number."""
+_Read: TypeAlias = Callable[[int, int], bytes]
+
+MAX_UNPACKED_SIZE = 64 << 30
+_HEAD_SIZE = 1024
+_WINDOW_SIZE = 32 << 10
+_LENGTH_SIZE = 8
+_FRAMING_SIZE = 16
+_CURED_BY_WRITING = {
+    "circular_buffer",
+    "dangling_reference",
+    "empty_file",
+    "missing_file",
+    "no_tensors",
+    "truncated_file",
+}
+
+
+class Log:
+    """The problems met so far, each kept once."""
+
+    def __init__(self) -> None:
+        self._problems: dict[object, Problem] = {}
+
+    def __iter__(self) -> Iterator[Problem]:
+        return iter(list(self._problems.values()))
+
+    def note(self, problem: Problem) -> None:
+        self._problems.setdefault(problem, problem)
+
+    def warn(self, problem: Problem) -> None:
+        if problem not in self._problems:
+            self.note(problem)
+            warn(str(problem))
+
+    def dangling(self, what: str, example: object) -> None:
+        """One entry stands for all references to the same kind of thing."""
+        if what not in self._problems:
+            message = f"some records refer to {what} that the dump lacks, such as {example!r:.100}"
+            self._problems[what] = Problem("dangling_reference", message)
+
+    def forget_curable(self) -> None:
+        """Those that still hold will be met again."""
+        self._problems = {
+            key: problem
+            for key, problem in self._problems.items()
+            if problem.code not in _CURED_BY_WRITING
+        }
+
+
+class _Copy:
+    """A remote or compressed file in a temporary one, so that it is fetched only once."""
+
+    def __init__(self, location: Location, losses: Losses) -> None:
+        import tempfile
+
+        self._losses = losses
+        self._content = Content(location, losses)
+        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._size = 0
+        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._content.close)
+
+    def catch_up(self, source_size: int) -> int:
+        """Returns the size that stands for the source's first `source_size` bytes."""
+        with self._lock:
+            while self._content.is_compressed or self._size < source_size:
+                if self._size > MAX_UNPACKED_SIZE:
+                    message = "larger than the limit of 64 GiB: unpack or download it first"
+                    raise DecodeError(message, self._losses.path)
+                if not (block := self._content.read()):
+                    break
+                self._file.seek(self._size)
+                self._size += self._file.write(block)
+            self._content.close()
+        if self._content.is_cut:
+            self._losses.cut(CUT_STREAM)
+        return self._size if self._content.is_compressed else source_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+
+class DumpFile:
+    """A file as it stood at the last `refresh`. It is held open only while it is being read."""
+
+    def __init__(self, location: Location, log: Log, salvage: bool) -> None:
+        self.location = location
+        self.path = location.path
+        self.size = 0
+        self.is_counted = True
+        """As for Losses, over all the passes so far."""
+        self._log = log
+        self._salvage = salvage
+        self._head = b""
+        self._copy: _Copy | None = None
+        self._window = (0, b"")
+        self.refresh()
+
+    def refresh(self) -> None:
+        size = self.location.size()
+        if size < self.size:
+            raise self._changed()
+        self.size = size
+
+    def _changed(self) -> DecodeError:
+        return DecodeError("the file was cut or rewritten since the dump was opened", self.path)
+
+    def _losses(self) -> Losses:
+        return Losses(self.path, self._salvage, self._log.warn)
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[tuple[_Read, int]]:
+        """A function that reads exactly what is asked, and the size of the content."""
+        if self._copy is None and not self.location.is_remote:
+            with open(self.path, "rb") as stream:
+                head = stream.read(_HEAD_SIZE)
+                if not head.startswith(self._head):
+                    raise self._changed()
+                self._head = head
+
+                def read(offset: int, size: int) -> bytes:
+                    stream.seek(offset)
+                    data = stream.read(size)
+                    if len(data) < size:
+                        raise self._changed()
+                    return data
+
+                if detect_compression(head) is None:
+                    yield read, self.size
+                    return
+        self._copy = self._copy or _Copy(self.location, self._losses())
+        yield self._copy.read, self._copy.catch_up(self.size)
+
+    @contextlib.contextmanager
+    def records(self, start: Place) -> Iterator[tuple[_native.RecordReader[bytes], Losses]]:
+        """A reader that the caller runs to its end."""
+        losses = self._losses()
+        with self._opened() as (read, size):
+            reader: _native.RecordReader[Any] = _native.RecordReader(
+                lambda offset: read(offset, max(min(BLOCK_SIZE, size - offset), 0)),
+                losses.damaged,
+                self._salvage,
+                start,
+            )
+            try:
+                yield reader, losses
+            finally:
+                self.is_counted &= losses.is_counted
+        losses.finish(reader)
+
+    def scan(self, scan: _native.TensorScan) -> int:
+        """Add the records that `scan` has not seen. Returns how many the file has in all."""
+        with self.records((scan.next_offset, scan.next_number)) as (reader, _):
+            scan.extend(reader)
+        return reader.next_number
+
+    def record_at(self, offset: int) -> bytes:
+        length = int.from_bytes(self._near(offset, _LENGTH_SIZE), "little")
+        payload = _native.unframe_record(self._near(offset, length + _FRAMING_SIZE))
+        if payload is None:
+            raise self._changed()
+        return payload
+
+    def _near(self, offset: int, size: int) -> bytes:
+        """Alerts come in runs, so most are in the window that was read for an earlier one."""
+        start, data = self._window
+        if not start <= offset <= start + len(data) - size:
+            with self._opened() as (read, end):
+                start, data = offset, read(offset, min(max(size, _WINDOW_SIZE), end - offset))
+            self._window = (start, data[:_WINDOW_SIZE])
+        return data[offset - start : offset - start + size]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no record so far was damaged or cut."""
+        lost = ("damaged_record", "truncated_file")
+        return not any(each.path == self.path and each.code in lost for each in self._log)
+
+
+def new_scan(*, traces: bool, columns: bool) -> _native.TensorScan:
+    return _native.TensorScan(traces, columns, int.from_bytes(os.urandom(8), "little"))

@@ -1,0 +1,105 @@
+"""A file of executions or of graph traces: its records, and an index of their tensors."""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Generator, Iterator
+from typing import Generic, TypeAlias, TypeVar
+
+from .._errors import DecodeError
+from .program import Op, Process
+from .storage import DumpFile, Place, new_scan
+from .tensors import TensorSummary
+from .views import ExecutionRecord, GraphTraceRecord
+
+View = TypeVar("View", ExecutionRecord, GraphTraceRecord)
+
+Site: TypeAlias = tuple[str, str, str, int, int, int]
+"""Graph id, op, device name, output slot, device id and symbolic id."""
+
+_ALERT = struct.Struct("dQQ")
+
+
+class Watched(Generic[View]):
+    def __init__(self, file: DumpFile, process: Process, view: type[View]) -> None:
+        self.file = file
+        self.process = process
+        self.view: type[View] = view
+        self.has_traces = view is GraphTraceRecord
+        self.index = new_scan(traces=self.has_traces, columns=False)
+        self.count = 0
+        """The number of records, as of the last `update_index`."""
+        self._lock = threading.RLock()
+        self._bookmark: Place = (0, 0)
+        self._sites: dict[tuple[Op, int], list[int]] | None = None
+
+    def records(self, first_index: int, start: int) -> Generator[View, None, int]:
+        """Those whose index is `start` or more. Returns the number of records in the file."""
+        view, process, path = self.view, self.process, self.file.path
+        place = self._bookmark if first_index + self._bookmark[1] <= start else (0, 0)
+        with self.file.records(place) as (reader, losses):
+            for payload in reader:
+                index = first_index + reader.number
+                if index >= start:
+                    try:
+                        record = view(payload, index, process, path, reader.offset)
+                    except DecodeError as error:
+                        losses.reject(reader, error.message)
+                        continue
+                    yield record
+        self._bookmark = reader.next_offset, reader.next_number
+        return reader.next_number
+
+    def update_index(self) -> None:
+        with self._lock:
+            self.count = self.file.scan(self.index)
+            self._sites = None
+        # Resolving each site once notes every reference that dangles.
+        if self.has_traces:
+            self._sites_by_output()
+
+    def alerts(self) -> Iterator[tuple[float, int, int]]:
+        """The wall time, record number and row of each tensor that is not finite, in time order."""
+        return _ALERT.iter_unpack(self.index.alerts())
+
+    @property
+    def alert_count(self) -> int:
+        return len(self.index.alerts()) // _ALERT.size
+
+    def tensor(self, row: int, index: int = -1) -> tuple[View, int]:
+        """The record that holds a row of the index, and how many of its rows come before."""
+        offset, earlier_rows = self.index.locate(row)
+        payload = self.file.record_at(offset)
+        return self.view(payload, index, self.process, self.file.path, offset), earlier_rows
+
+    def eager_input(self, row: int, tensor_id: int) -> tuple[View, int] | None:
+        found = self.index.find_input(row, tensor_id, True)
+        return None if found is None else self.tensor(found)
+
+    def graph_input(self, row: int, op: Op, slot: int) -> TensorSummary | None:
+        """The summary of an op's output, in the run of its graph that `row` belongs to."""
+        is_whole = self.file.is_whole
+        sites = self._sites_by_output().get((op, slot), ())
+        found = (self.index.find_input(row, site, is_whole) for site in sites)
+        latest = max((each for each in found if each is not None), default=None)
+        return None if latest is None else self.tensor(latest)[0]._summaries()[0]
+
+    def _sites_by_output(self) -> dict[tuple[Op, int], list[int]]:
+        sites = self._sites
+        if sites is None:
+            sites = {}
+            for number, site in enumerate(self.index.sites()):
+                op, slot = traced_output(self.process, site)
+                if op is not None:
+                    sites.setdefault((op, slot), []).append(number)
+            self._sites = sites
+        return sites
+
+
+def traced_output(process: Process, site: Site) -> tuple[Op | None, int]:
+    """The op and the output slot of a site in a file of graph traces."""
+    graph_id, name, _, slot, _, symbolic_id = site
+    if name:
+        return process.program.op(graph_id, name), slot
+    return process.program.output(symbolic_id) or (None, slot)
