@@ -224,7 +224,7 @@ def _check_modes(files: Sequence[Watched[Any]], program: Program) -> None:
         if blind == modes:
             raise Error(message)
         program.log.warn(Problem("unchecked_tensors", f"in some records {message}"))
-    elif not any(watched.index.checked for watched in files):
+    elif not any(watched.index.has_values for watched in files):
         message = (
             "the dump holds no tensor values, so nothing was checked; a running or killed program "
             "writes none unless it was given circular_buffer_size=-1"

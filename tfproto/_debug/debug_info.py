@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import errno
+import gzip
+import io
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
 from .._errors import DecodeError
 from .._files import Location, StorageOptions, StrPath
 from .._problems import Problem, no_match
+from .._records import detect_compression
 from ..graph_debug_info_pb2 import GraphDebugInfo
 from .frames import UNKNOWN_PATH, Frame, as_text, user_frame
 
@@ -20,7 +24,7 @@ _FIRST_FILE = re.compile(
     rb"\x0a[\x80-\xff]?[\x00-\x7f][^\x00-\x1f]*(\.py[wx]?|>)[\x0a\x12\x22\x2a\x32]"
 )
 _SNIFFED_SIZE = 4096
-_MAX_SIZE = 2**31 - 1
+_MAX_SIZE = 1 << 30
 _BLOCK_SIZE = 16 << 20
 
 
@@ -49,14 +53,16 @@ def open_debug_info(
     elif isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
     else:
-        data = source.read()
+        data = _read(source, path)
+    if detect_compression(data[:_SNIFFED_SIZE]) == "gzip":
+        data = _gunzipped(data, path)
     try:
         message = GraphDebugInfo.FromString(data)
     except DecodeError:
         raise DecodeError("not a GraphDebugInfo, or a damaged one", path) from None
     info = DebugInfo(message, path)
-    # Nearly any other message parses too, as unknown fields.
-    if data and not len(info) and len(message.UnknownFields()):
+    # Nearly any other message parses too, as unknown fields or as files with strange names.
+    if not len(info) and (message.UnknownFields() or not all(map(str.isprintable, info.files))):
         raise DecodeError("not a GraphDebugInfo: it holds some other message", path)
     return info
 
@@ -78,20 +84,20 @@ def _find_file(folder: Location) -> Location | None:
     return next((file for file in candidates if file.exists()), None)
 
 
-def _read(stream: BinaryIO, path: str) -> bytes:
-    import gzip
-    import zlib
-
+def _read(stream: BinaryIO | io.BufferedIOBase, path: str | None) -> bytes:
     data = bytearray()
-    content = gzip.GzipFile(fileobj=stream) if path.endswith(".gz") else stream
-    try:
-        while block := content.read(_BLOCK_SIZE):
-            data += block
-            if len(data) > _MAX_SIZE:
-                raise DecodeError("larger than protobuf's limit of 2 GiB", path)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise DecodeError(f"cannot be gunzipped: {error}", path) from None
+    while block := stream.read(_BLOCK_SIZE):
+        data += block
+        if len(data) > _MAX_SIZE:
+            raise DecodeError("larger than the limit of 1 GiB for a GraphDebugInfo", path)
     return bytes(data)
+
+
+def _gunzipped(data: bytes, path: str | None) -> bytes:
+    try:
+        return _read(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+    except (EOFError, OSError, zlib.error) as error:
+        raise DecodeError(f"cannot be gunzipped: {error}", path) from None
 
 
 class DebugInfo:

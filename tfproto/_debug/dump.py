@@ -12,7 +12,7 @@ from .._problems import Problem, no_match
 from . import display
 from .alerts import Alert, dropped_records, find_alerts, mode_names
 from .program import Graph, Process, Program
-from .runs import SUFFIXES, FileSet, Run, anchored
+from .runs import CLIENT_SUFFIXES, SUFFIXES, FileSet, Run, anchored
 from .storage import DumpFile, Log, Place
 from .views import ExecutionRecord, GraphTraceRecord, parse_event
 from .watched import View, Watched
@@ -57,8 +57,6 @@ class Dump:
         self._files: dict[tuple[str, str], DumpFile] = {}
         self._watched: dict[tuple[str, str], Watched[Any]] = {}
         self._read_until: dict[DumpFile, Place] = {}
-        if self._run.problem:
-            self._log.warn(self._run.problem)
         self._load()
 
     @property
@@ -171,6 +169,8 @@ class Dump:
         return [self._watched[key] for key in keys if key in self._watched]
 
     def _load(self) -> None:
+        for problem in self._run.problems:
+            self._log.warn(problem)
         # A file is measured before those that it refers to, so that as little as possible dangles.
         for suffix in reversed(SUFFIXES):
             for files in self._run.sets:
@@ -214,7 +214,7 @@ class Dump:
             file = self._files.get((files.stem, suffix))
             return file.size if file else 0
 
-        client = max(self._run.sets, key=lambda files: size(files, "stack_frames"))
+        client = max(self._run.sets, key=lambda files: sum(size(files, s) for s in CLIENT_SUFFIXES))
         for files in self._run.sets:
             for suffix in SUFFIXES if files is client else _WORKER_SUFFIXES:
                 path = f"{files.stem}.{suffix}"
@@ -231,7 +231,7 @@ class Dump:
             return sum(watched.count for watched in self._watching(suffix))
 
         files = self._watching(*_WATCHED)
-        is_checked = any(watched.index.checked for watched in files)
+        is_checked = any(watched.index.has_values for watched in files)
         return {
             "kind": "debugger dump",
             "run_id": self.run_id,

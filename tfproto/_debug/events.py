@@ -38,8 +38,8 @@ def read_debug_events(
         return iterate(lambda: [file], follow=follow)
 
     run = Run(anchored(location), run_id)
-    if run.problem:
-        warn(str(run.problem))
+    for problem in run.problems:
+        warn(str(problem))
     files: dict[str, RecordFile] = {}
 
     def current() -> list[RecordFile]:

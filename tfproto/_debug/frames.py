@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +15,8 @@ _LIBRARY = re.compile(
       (^|/) tensorflow(_core)? / (python|core|compiler|lite) /
     | (^|/) (tf_)?keras / src /
     | / (site|dist)-packages / (tensorflow(_core|_estimator)? | (tf_)?keras | absl) /
-    | / (lib/python[\d.]+t? | Lib) / (?! (site|dist)-packages / )
+    | / ( lib(64)?/python[\d.]+t? | ([Pp]ython[\w.-]* | \w*conda\d? | envs/[^/]+)/Lib )
+      / (?! (site|dist)-packages / )
     | / __autograph_generated_file
     | (^|/) <(frozen\ |unknown>)
     """,
@@ -40,7 +42,12 @@ Frame.__module__ = "tfproto"
 
 def is_library(frame: Frame) -> bool:
     """Whether the frame belongs to TensorFlow, Keras, absl or Python itself."""
-    return _LIBRARY.search(frame.path.replace("\\", "/")) is not None
+    return _is_library_path(frame.path)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_library_path(path: str) -> bool:
+    return _LIBRARY.search(path.replace("\\", "/")) is not None
 
 
 def user_frame(stack: Sequence[Frame]) -> Frame | None:

@@ -47,7 +47,7 @@ def health_table(files: Sequence[Watched[Any]]) -> pd.DataFrame:
         """Each column leaves C only when its turn comes, which keeps the peak near the result."""
         parts = [np.frombuffer(scan.take_column(_COLUMNS.index(name)), np.int64) for scan in scans]
         for part, base in zip(parts, bases.get(name, ()), strict=False):
-            part[part >= 0] += base
+            np.add(part, base, out=part, where=part >= 0)
         return np.concatenate([*parts, np.empty(0, np.int64)])
 
     wall_time = joined("wall_time").view(np.float64)

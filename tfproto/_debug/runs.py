@@ -22,6 +22,7 @@ SUFFIXES = (
     "execution",
     "graph_execution_traces",
 )
+CLIENT_SUFFIXES = SUFFIXES[1:-1]
 _FILE_NAME = re.compile(rf"(.*)\.({'|'.join(SUFFIXES)})(\.gz)?", re.DOTALL)
 _USUAL_PREFIX = re.compile(r"tfdbg_events\.(\d{1,18})\.(.*)", re.DOTALL)
 # Other programs write files named *.metadata too.
@@ -59,8 +60,7 @@ class FileSet:
 
     def has_program(self) -> bool:
         """Whether this is a client's set. A worker's holds only metadata and graph traces."""
-        suffixes = ("graphs", "execution", "stack_frames")
-        return any(self.files[suffix].size() for suffix in suffixes if suffix in self.files)
+        return any(self.files[each].size() for each in CLIENT_SUFFIXES if each in self.files)
 
 
 class Run:
@@ -88,7 +88,7 @@ class Run:
         runs: dict[str, list[FileSet]] = {}
         for files in sets:
             runs.setdefault(_run_name(files), []).append(files)
-        self.problem: Problem | None = None
+        self.problems: list[Problem] = []
         if run_id is not None:
             if run_id not in runs:
                 raise no_match("run id", run_id, runs)
@@ -96,7 +96,22 @@ class Run:
         else:
             named = [_run_name(files) for files in sets if files.stem == chosen]
             self._name = named[0] if named else self._newest(runs)
-        self.sets = _in_order(runs[self._name])
+        self.sets: list[FileSet] = []
+        self._adopt(sorted(runs[self._name], key=lambda files: files.stem != chosen))
+
+    def _adopt(self, sets: Iterable[FileSet]) -> None:
+        """Add the sets in order of their start, leaving out copies."""
+        originals = {(files.prefix, files.start_time): files for files in self.sets}
+        for files in sorted(sets, key=lambda files: files.start_time):
+            original = originals.setdefault((files.prefix, files.start_time), files)
+            if original is files:
+                self.sets.append(files)
+                continue
+            problem = Problem(
+                "duplicate_files", f"left out as a copy of {original.stem}", files.stem
+            )
+            if problem not in self.problems:
+                self.problems.append(problem)
 
     def _list(self, known: Iterable[FileSet] = ()) -> list[FileSet]:
         by_stem = {files.stem: files for files in known}
@@ -126,7 +141,7 @@ class Run:
         if len(others) > _NAMED_RUNS:
             names += f" and {len(others) - _NAMED_RUNS} more"
         message = f"opened the newest run, {newest}; run_id= (--run-id) picks another: {names}"
-        self.problem = Problem("several_runs", message, self._folder.path)
+        self.problems.append(Problem("several_runs", message, self._folder.path))
         return newest
 
     def refresh(self) -> None:
@@ -134,16 +149,12 @@ class Run:
         found = {files.stem: files for files in self._list(self.sets)}
         self.sets = [found.pop(files.stem, files) for files in self.sets]
         self._name = _run_name(self.sets[0])
-        self.sets += _in_order(files for files in found.values() if files.run_id == self._name)
+        self._adopt(files for files in found.values() if files.run_id == self._name)
 
 
 def _run_name(files: FileSet) -> str:
     """Sets without a run id cannot be told to belong together, so each is a run."""
     return files.run_id or files.prefix
-
-
-def _in_order(sets: Iterable[FileSet]) -> list[FileSet]:
-    return sorted(sets, key=lambda files: files.start_time)
 
 
 def group_files(files: Iterable[Location]) -> dict[tuple[str, str], dict[str, Location]]:

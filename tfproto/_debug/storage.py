@@ -39,6 +39,7 @@ class Log:
 
     def __init__(self) -> None:
         self._problems: dict[object, Problem] = {}
+        self._warned: set[object] = set()
 
     def __iter__(self) -> Iterator[Problem]:
         return iter(list(self._problems.values()))
@@ -47,8 +48,11 @@ class Log:
         self._problems.setdefault(problem, problem)
 
     def warn(self, problem: Problem) -> None:
-        if problem not in self._problems:
-            self.note(problem)
+        self.note(problem)
+        # A live file is cut at a new place after each refresh, which is no news.
+        key = (problem.code, problem.path) if problem.code in _CURED_BY_WRITING else problem
+        if key not in self._warned:
+            self._warned.add(key)
             warn(str(problem))
 
     def dangling(self, what: str, example: object) -> None:
@@ -80,8 +84,8 @@ class _Copy:
         weakref.finalize(self, self._file.close)
         weakref.finalize(self, self._content.close)
 
-    def catch_up(self, source_size: int) -> int:
-        """Returns the size that stands for the source's first `source_size` bytes."""
+    def catch_up(self, source_size: int) -> int | None:
+        """The size that stands for `source_size` bytes of the source, or None if it is shorter."""
         with self._lock:
             while self._content.is_compressed or self._size < source_size:
                 if self._size > MAX_UNPACKED_SIZE:
@@ -94,7 +98,9 @@ class _Copy:
             self._content.close()
         if self._content.is_cut:
             self._losses.cut(CUT_STREAM)
-        return self._size if self._content.is_compressed else source_size
+        if self._content.is_compressed:
+            return self._size
+        return source_size if source_size <= self._size else None
 
     def read(self, offset: int, size: int) -> bytes:
         with self._lock:
@@ -150,8 +156,15 @@ class DumpFile:
                 if detect_compression(head) is None:
                     yield read, self.size
                     return
-        self._copy = self._copy or _Copy(self.location, self._losses())
-        yield self._copy.read, self._copy.catch_up(self.size)
+        copy = self._copy = self._copy or _Copy(self.location, self._losses())
+        try:
+            size = copy.catch_up(self.size)
+        except BaseException:
+            self._copy = None  # It may have lost a block.
+            raise
+        if size is None:
+            raise self._changed()
+        yield copy.read, size
 
     @contextlib.contextmanager
     def records(self, start: Place) -> Iterator[tuple[_native.RecordReader[bytes], Losses]]:

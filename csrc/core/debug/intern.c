@@ -89,14 +89,6 @@ static bool add_entry(tfp_interner *interner, const tfp_key *key, uint64_t hash)
 }
 
 bool tfp_intern(tfp_interner *interner, const tfp_key *key, uint32_t *id) {
-    /* A program repeats its steps, so last time's successor is nearly always right. */
-    if (interner->entries.count > 0) {
-        *id = interner->entries.items[interner->latest].successor;
-        if (keys_equal(&interner->entries.items[*id].key, key)) {
-            interner->latest = *id;
-            return true;
-        }
-    }
     if (!make_room(interner)) {
         return false;
     }
@@ -109,8 +101,6 @@ bool tfp_intern(tfp_interner *interner, const tfp_key *key, uint32_t *id) {
         *slot = (uint32_t)interner->entries.count;
     }
     *id = *slot - 1;
-    interner->entries.items[interner->latest].successor = *id;
-    interner->latest = *id;
     return true;
 }
 

@@ -20,7 +20,6 @@ typedef struct {
     tfp_key key;
     uint8_t *text; /* owns the key's strings */
     uint64_t hash;
-    uint32_t successor; /* the key that came next last time */
 } tfp_interned;
 
 /* All zeros is empty. A random seed keeps a file from choosing keys that collide. */
@@ -29,7 +28,6 @@ typedef struct {
     TFP_VECTOR(tfp_interned) entries;
     uint32_t *slots; /* an id plus 1, or 0 */
     size_t slot_count;
-    uint32_t latest;
 } tfp_interner;
 
 /* False when memory runs out. */

@@ -10,7 +10,10 @@ void tfp_scan_init(tfp_scan *scan, tfp_watch_kind kind, tfp_scan_purpose purpose
 void tfp_scan_free(tfp_scan *scan) {
     tfp_interner_free(&scan->sites);
     tfp_interner_free(&scan->shapes);
-    tfp_free(scan->visits.items);
+    for (size_t site = 0; site < scan->histories.count; site++) {
+        tfp_free(scan->histories.items[site].pattern.event);
+    }
+    tfp_free(scan->histories.items);
     tfp_free(scan->rows.items);
     tfp_free(scan->alerts.items);
     for (int column = 0; column < TFP_COLUMN_COUNT; column++) {
@@ -43,24 +46,37 @@ static bool intern_site(tfp_scan *scan, size_t position, const tfp_summary *summ
                     [TFP_SITE_SYMBOLIC_ID] =
                         watch->op.size == 0 ? summary->symbolic_id : TFP_UNKNOWN},
     };
-    return tfp_intern(&scan->sites, &key, site);
-}
-
-static bool add_columns(tfp_scan *scan, const tfp_record *record, size_t position,
-                        const tfp_summary *summary) {
-    int64_t values[TFP_COLUMN_COUNT];
-    uint32_t site, shape;
-    if (!intern_site(scan, position, summary, &site)) {
+    if (!TFP_RESERVE(&scan->histories, 1) || !tfp_intern(&scan->sites, &key, site)) {
         return false;
     }
+    if (*site == scan->histories.count) {
+        scan->histories.items[scan->histories.count++] = (tfp_site_history){0};
+    }
+    scan->histories.items[scan->latest_site].successor = *site;
+    return true;
+}
+
+/* One watched tensor. */
+typedef struct {
+    tfp_record_place place;
+    double wall_time;
+    uint32_t site;
+    int64_t eager_id;
+    tfp_summary summary;
+} sighting;
+
+static bool add_columns(tfp_scan *scan, const sighting *seen) {
+    const tfp_summary *summary = &seen->summary;
+    int64_t values[TFP_COLUMN_COUNT];
     memcpy(values, summary->facts, sizeof summary->facts);
-    memcpy(&values[TFP_COLUMN_WALL_TIME], &scan->watch.wall_time, sizeof(double));
-    values[TFP_COLUMN_RECORD] = (int64_t)record->place.number;
-    values[TFP_COLUMN_SITE] = site;
+    memcpy(&values[TFP_COLUMN_WALL_TIME], &seen->wall_time, sizeof(double));
+    values[TFP_COLUMN_RECORD] = (int64_t)seen->place.number;
+    values[TFP_COLUMN_SITE] = seen->site;
     values[TFP_COLUMN_SHAPE] = TFP_UNKNOWN;
     if (summary->has_shape) {
         size_t size = (size_t)summary->facts[TFP_FACT_RANK] * sizeof(int64_t);
         tfp_key key = {.strings = {{(const uint8_t *)summary->tensor.dims, size}}};
+        uint32_t shape;
         if (!tfp_intern(&scan->shapes, &key, &shape)) {
             return false;
         }
@@ -74,64 +90,84 @@ static bool add_columns(tfp_scan *scan, const tfp_record *record, size_t positio
     return true;
 }
 
-static bool add_row(tfp_scan *scan, const tfp_record *record, size_t position,
-                    const tfp_summary *summary) {
-    const tfp_watch *watch = &scan->watch;
-    tfp_row row = {.offset = record->place.offset};
-    if (summary->facts[TFP_FACT_FINITE] == 0 &&
+static bool add_row(tfp_scan *scan, const sighting *seen) {
+    if (seen->summary.facts[TFP_FACT_FINITE] == 0 &&
         !TFP_PUSH(&scan->alerts,
-                  (tfp_alert){watch->wall_time, record->place.number, scan->rows.count})) {
+                  (tfp_alert){seen->wall_time, seen->place.number, scan->rows.count})) {
         return false;
     }
     if (!TFP_RESERVE(&scan->rows, 1)) {
         return false;
     }
-    if (watch->kind == TFP_WATCH_EXECUTION) {
-        row.eager_id = item_at(&watch->output_ids, output_slot(watch, position));
+    tfp_row *row = &scan->rows.items[scan->rows.count++];
+    row->offset = seen->place.offset;
+    if (scan->kind == TFP_WATCH_EXECUTION) {
+        row->eager_id = seen->eager_id;
     } else {
-        if (!TFP_RESERVE(&scan->visits, 1) || !intern_site(scan, position, summary, &row.site)) {
-            return false;
-        }
-        if (row.site == scan->visits.count) {
-            scan->visits.items[scan->visits.count++] = 0;
-        }
-        row.visit = scan->visits.items[row.site]++;
+        row->site = seen->site;
+        row->visit = scan->histories.items[seen->site].visits++;
     }
-    scan->rows.items[scan->rows.count++] = row;
     return true;
 }
 
-static bool add_tensors(tfp_scan *scan, const tfp_record *record, tfp_error *error) {
-    const tfp_watch *watch = &scan->watch;
-    uint64_t checked = 0;
+static bool add_sighting(tfp_scan *scan, const sighting *seen) {
+    scan->latest_site = seen->site;
+    scan->has_values |= seen->summary.facts[TFP_FACT_FINITE] != TFP_UNKNOWN;
+    return scan->purpose == TFP_SCAN_ALERTS ? add_row(scan, seen) : add_columns(scan, seen);
+}
+
+static bool add_parsed(tfp_scan *scan, tfp_bytes event, sighting *seen, tfp_error *error) {
+    tfp_watch *watch = &scan->watch;
+    if (!tfp_watch_parse(watch, event, error)) {
+        return false;
+    }
+    if (watch->kind != scan->kind) {
+        return tfp_fail_data(error, TFP_NO_OFFSET, "it does not belong in a file with this suffix");
+    }
+    bool is_trace = watch->kind == TFP_WATCH_GRAPH_TRACE;
+    seen->wall_time = watch->wall_time;
+    scan->modes |= UINT32_C(1) << ((uint32_t)watch->mode < 32 ? watch->mode : 0);
     for (size_t position = 0; position < watch->tensors.count; position++) {
-        tfp_summary summary;
-        if (!tfp_summarize(watch->tensors.items[position], watch->mode, &scan->scratch, &summary,
+        tfp_summary *summary = &seen->summary;
+        if (!tfp_summarize(watch->tensors.items[position], watch->mode, &scan->scratch, summary,
                            error)) {
             return false;
         }
-        checked += summary.facts[TFP_FACT_FINITE] != TFP_UNKNOWN;
-        if (summary.is_placeholder && watch->kind == TFP_WATCH_EXECUTION) {
+        if (summary->is_placeholder && !is_trace) {
             continue;
         }
-        if (!(scan->purpose == TFP_SCAN_ALERTS ? add_row(scan, record, position, &summary)
-                                               : add_columns(scan, record, position, &summary))) {
+        seen->eager_id = item_at(&watch->output_ids, output_slot(watch, position));
+        if (!intern_site(scan, position, summary, &seen->site)) {
+            return tfp_fail_memory(error);
+        }
+        tfp_pattern *pattern = &scan->histories.items[seen->site].pattern;
+        if ((is_trace && !tfp_pattern_learn(pattern, event, watch, summary)) ||
+            !add_sighting(scan, seen)) {
             return tfp_fail_memory(error);
         }
     }
-    scan->checked += checked;
     return true;
 }
 
-bool tfp_scan_add(tfp_scan *scan, const tfp_record *record, tfp_error *error) {
-    if (!tfp_watch_parse(&scan->watch, record->payload, error)) {
+/* A program repeats its steps, so the site that came next last time is nearly always right. */
+static bool is_predicted(const tfp_scan *scan, tfp_bytes event, sighting *seen) {
+    if (scan->histories.count == 0) {
         return false;
     }
-    if (scan->watch.kind != scan->kind) {
-        return tfp_fail_data(error, TFP_NO_OFFSET, "it does not belong in a file with this suffix");
-    }
+    seen->site = scan->histories.items[scan->latest_site].successor;
+    return tfp_pattern_match(&scan->histories.items[seen->site].pattern, event, &seen->wall_time,
+                             &seen->summary);
+}
+
+bool tfp_scan_add(tfp_scan *scan, const tfp_record *record, tfp_error *error) {
     size_t rows = scan->rows.count, alerts = scan->alerts.count, cells = scan->columns[0].count;
-    if (!add_tensors(scan, record, error)) {
+    sighting seen;
+    seen.place = record->place;
+    seen.eager_id = TFP_UNKNOWN;
+    bool added = is_predicted(scan, record->payload, &seen)
+                     ? add_sighting(scan, &seen) || tfp_fail_memory(error)
+                     : add_parsed(scan, record->payload, &seen, error);
+    if (!added) {
         scan->rows.count = rows;
         scan->alerts.count = alerts;
         for (int column = 0; column < TFP_COLUMN_COUNT; column++) {
@@ -139,8 +175,6 @@ bool tfp_scan_add(tfp_scan *scan, const tfp_record *record, tfp_error *error) {
         }
         return false;
     }
-    uint32_t mode = (uint32_t)scan->watch.mode;
-    scan->modes |= UINT32_C(1) << (mode < 32 ? mode : 0);
     scan->next.offset = record->place.offset + record->payload.size + TFP_RECORD_OVERHEAD;
     scan->next.number = record->place.number + 1;
     return true;
@@ -194,9 +228,10 @@ static int64_t find_visit(const tfp_scan *scan, size_t row, uint32_t site, uint3
 
 int64_t tfp_scan_find_graph_input(const tfp_scan *scan, size_t row, uint32_t site, bool is_whole) {
     const tfp_row *rows = scan->rows.items;
+    const tfp_site_history *histories = scan->histories.items;
     /* Each run of a graph traces each of its tensors once. When both were traced equally often the
      * counts pair them, in whatever order the scheduler wrote them. */
-    if (is_whole && scan->visits.items[site] == scan->visits.items[rows[row].site]) {
+    if (is_whole && histories[site].visits == histories[rows[row].site].visits) {
         return find_visit(scan, row, site, rows[row].visit);
     }
     /* Otherwise rely on the usual order: after the op's last run, and before this one. */

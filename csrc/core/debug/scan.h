@@ -3,8 +3,7 @@
 #define TFP_CORE_DEBUG_SCAN_H
 
 #include "core/debug/intern.h"
-#include "core/debug/summary.h"
-#include "core/debug/watch.h"
+#include "core/debug/pattern.h"
 #include "core/records/framing.h"
 
 /* A site is where in the program a tensor comes from. These index the members of its tfp_key. */
@@ -44,6 +43,12 @@ typedef struct {
     uint64_t row;
 } tfp_alert;
 
+typedef struct {
+    uint32_t visits;
+    uint32_t successor; /* the site that came next last time */
+    tfp_pattern pattern;
+} tfp_site_history;
+
 typedef enum {
     TFP_SCAN_ALERTS,  /* fills `rows` and `alerts` */
     TFP_SCAN_COLUMNS, /* fills `columns` and `shapes` */
@@ -54,10 +59,11 @@ typedef struct {
     tfp_scan_purpose purpose;
     tfp_record_place next; /* after the last record added */
     uint32_t modes;        /* a bit for each debug mode met */
-    uint64_t checked;      /* the tensors whose finiteness is known */
+    bool has_values;       /* of some tensor it is known whether it is finite */
 
     tfp_interner sites;
-    TFP_VECTOR(uint32_t) visits; /* by site */
+    TFP_VECTOR(tfp_site_history) histories; /* by site */
+    uint32_t latest_site;
     TFP_VECTOR(tfp_row) rows;
     TFP_VECTOR(tfp_alert) alerts;
     tfp_interner shapes; /* the first string of a key holds the dimensions, as int64_t */

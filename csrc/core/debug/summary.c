@@ -60,14 +60,21 @@ static bool read_slots(const tfp_tensor *tensor, tfp_byte_vector *scratch, doubl
     return true;
 }
 
-/* False unless every slot is a whole number, and not negative. */
-TFP_INLINE bool read_counts(const double *slots, int64_t count, int64_t *out) {
+static double slot_at(const uint8_t *slots, int64_t index) {
+    double value;
+    memcpy(&value, slots + index * (int64_t)sizeof value, sizeof value);
+    return value;
+}
+
+/* False unless `count` slots from `first` on are whole numbers, and not negative. */
+TFP_INLINE bool read_counts(const uint8_t *slots, int64_t first, int64_t count, int64_t *out) {
     for (int64_t i = 0; i < count; i++) {
-        if (!(slots[i] >= 0 && slots[i] < 0x1p63)) {
+        double value = slot_at(slots, first + i);
+        if (!(value >= 0 && value < 0x1p63)) {
             return false;
         }
-        out[i] = (int64_t)slots[i];
-        if ((double)out[i] != slots[i]) {
+        out[i] = (int64_t)value;
+        if ((double)out[i] != value) {
             return false;
         }
     }
@@ -75,7 +82,7 @@ TFP_INLINE bool read_counts(const double *slots, int64_t count, int64_t *out) {
 }
 
 /* Only the last six dimensions are recorded. */
-static bool read_shape(const double *slots, tfp_summary *summary) {
+static bool read_shape(const uint8_t *slots, int64_t first, tfp_summary *summary) {
     int64_t rank = summary->facts[TFP_FACT_RANK];
     if (rank > TFP_MAX_RANK) {
         return false;
@@ -85,41 +92,69 @@ static bool read_shape(const double *slots, tfp_summary *summary) {
         summary->tensor.dims[i] = TFP_UNKNOWN;
     }
     summary->has_shape = true;
-    return read_counts(slots, rank - lost, summary->tensor.dims + lost);
+    return read_counts(slots, first, rank - lost, summary->tensor.dims + lost);
 }
 
-static bool name_slots(const double *slots, int32_t mode, tfp_summary *summary) {
+static void clear(tfp_summary *summary) {
+    for (int fact = 0; fact < TFP_FACT_COUNT; fact++) {
+        summary->facts[fact] = TFP_UNKNOWN;
+    }
+    summary->symbolic_id = TFP_UNKNOWN;
+    summary->is_placeholder = summary->has_shape = false;
+    summary->slots = (tfp_bytes){0};
+}
+
+/* Returns true, so that it can end a chain of steps. */
+static bool derive_finite(int64_t *facts) {
+    facts[TFP_FACT_FINITE] =
+        facts[TFP_FACT_NEG_INF] == 0 && facts[TFP_FACT_POS_INF] == 0 && facts[TFP_FACT_NAN] == 0;
+    return true;
+}
+
+bool tfp_summarize_slots(const uint8_t *slots, int32_t mode, tfp_summary *summary) {
     int64_t *facts = summary->facts;
+    clear(summary);
     if (mode == TFP_MODE_THREE_SLOTS) {
-        facts[TFP_FACT_FINITE] = slots[0] == 0 && slots[1] == 0 && slots[2] == 0;
+        facts[TFP_FACT_FINITE] =
+            slot_at(slots, 0) == 0 && slot_at(slots, 1) == 0 && slot_at(slots, 2) == 0;
         return true;
     }
-    if (!read_counts(slots, 1, &summary->symbolic_id)) {
+    if (!read_counts(slots, 0, 1, &summary->symbolic_id)) {
         summary->symbolic_id = TFP_UNKNOWN;
     }
     switch (mode) {
     case TFP_MODE_CURT_HEALTH:
-        facts[TFP_FACT_FINITE] = slots[1] == 0;
+        facts[TFP_FACT_FINITE] = slot_at(slots, 1) == 0;
         return true;
     case TFP_MODE_CONCISE_HEALTH:
-        return read_counts(slots + 1, 1, facts + TFP_FACT_SIZE) &&
-               read_counts(slots + 2, NON_FINITE_COUNTS, facts + TFP_FACT_NEG_INF);
+        return read_counts(slots, 1, 1, facts + TFP_FACT_SIZE) &&
+               read_counts(slots, 2, NON_FINITE_COUNTS, facts + TFP_FACT_NEG_INF) &&
+               derive_finite(facts);
     case TFP_MODE_FULL_HEALTH:
-        return read_counts(slots + 2, 3, facts + TFP_FACT_DTYPE) &&
-               read_counts(slots + 5, ALL_COUNTS, facts + TFP_FACT_NEG_INF);
+        return read_counts(slots, 2, 3, facts + TFP_FACT_DTYPE) &&
+               read_counts(slots, 5, ALL_COUNTS, facts + TFP_FACT_NEG_INF) && derive_finite(facts);
     default:
-        return read_counts(slots + 1, 3, facts + TFP_FACT_DTYPE) && read_shape(slots + 4, summary);
+        return read_counts(slots, 1, 3, facts + TFP_FACT_DTYPE) && read_shape(slots, 4, summary);
     }
 }
 
-static bool summarize_slots(int32_t mode, tfp_byte_vector *scratch, tfp_summary *summary,
-                            tfp_error *error) {
+static bool summarize_summary(int32_t mode, tfp_byte_vector *scratch, tfp_summary *summary,
+                              tfp_error *error) {
+    const tfp_tensor *tensor = &summary->tensor;
     double slots[MAX_SLOTS] = {0};
-    if (summary->tensor.size != slot_count(mode)) {
+    if (tensor->size != slot_count(mode)) {
         return bad_summary(error);
     }
-    return read_slots(&summary->tensor, scratch, slots, error) &&
-           (name_slots(slots, mode, summary) || bad_summary(error));
+    if (!read_slots(tensor, scratch, slots, error)) {
+        return false;
+    }
+    if (!tfp_summarize_slots((const uint8_t *)slots, mode, summary)) {
+        return bad_summary(error);
+    }
+    if (tensor->dtype == TFP_DT_DOUBLE) {
+        summary->slots = tensor->content;
+    }
+    return true;
 }
 
 static bool summarize_values(tfp_byte_vector *scratch, tfp_summary *summary, tfp_error *error) {
@@ -146,31 +181,21 @@ static bool summarize_values(tfp_byte_vector *scratch, tfp_summary *summary, tfp
         summary->facts[TFP_FACT_NEGATIVE] = census.negative;
         summary->facts[TFP_FACT_POSITIVE] = census.positive;
     }
-    return true;
+    return derive_finite(summary->facts);
 }
 
 bool tfp_summarize(tfp_bytes message, int32_t mode, tfp_byte_vector *scratch, tfp_summary *summary,
                    tfp_error *error) {
-    int64_t *facts = summary->facts;
-    for (int fact = 0; fact < TFP_FACT_COUNT; fact++) {
-        facts[fact] = TFP_UNKNOWN;
-    }
-    summary->symbolic_id = TFP_UNKNOWN;
-    summary->has_shape = false;
+    clear(summary);
     if (!tfp_tensor_parse(message, &summary->tensor, error)) {
         return false;
     }
-    summary->is_placeholder = summary->tensor.dtype == TFP_DT_INVALID;
-    if (summary->is_placeholder || (mode != TFP_MODE_FULL_TENSOR && slot_count(mode) == 0)) {
+    if (summary->tensor.dtype == TFP_DT_INVALID) {
+        summary->is_placeholder = true;
         return true;
     }
-    if (!(mode == TFP_MODE_FULL_TENSOR ? summarize_values(scratch, summary, error)
-                                       : summarize_slots(mode, scratch, summary, error))) {
-        return false;
+    if (mode == TFP_MODE_FULL_TENSOR) {
+        return summarize_values(scratch, summary, error);
     }
-    if (facts[TFP_FACT_NAN] != TFP_UNKNOWN) {
-        facts[TFP_FACT_FINITE] =
-            (facts[TFP_FACT_NEG_INF] | facts[TFP_FACT_POS_INF] | facts[TFP_FACT_NAN]) == 0;
-    }
-    return true;
+    return slot_count(mode) == 0 || summarize_summary(mode, scratch, summary, error);
 }

@@ -37,11 +37,15 @@ typedef struct {
     int64_t symbolic_id;
     bool is_placeholder; /* it only keeps the position of an output that was not watched */
     bool has_shape;      /* the first facts[TFP_FACT_RANK] of `tensor.dims` */
+    tfp_bytes slots;     /* where the message holds a summary as plain doubles, or empty */
     tfp_tensor tensor;
 } tfp_summary;
 
 /* `message` is a TensorProto written in `mode`. */
 TFP_MUST_CHECK bool tfp_summarize(tfp_bytes message, int32_t mode, tfp_byte_vector *scratch,
                                   tfp_summary *summary, tfp_error *error);
+
+/* The same from the unaligned doubles of a mode that records a summary. False if they are bad. */
+TFP_MUST_CHECK bool tfp_summarize_slots(const uint8_t *slots, int32_t mode, tfp_summary *summary);
 
 #endif

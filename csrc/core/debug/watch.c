@@ -124,6 +124,7 @@ static bool parse_body(tfp_watch *watch, tfp_bytes body, tfp_error *error) {
 bool tfp_watch_parse(tfp_watch *watch, tfp_bytes event, tfp_error *error) {
     watch->kind = TFP_WATCH_NONE;
     watch->wall_time = 0;
+    watch->wall_time_end = 0;
     watch->mode = watch->output_slot = watch->output_count = 0;
     watch->graph_id = watch->op = watch->device = (tfp_bytes){event.data, 0};
     watch->tensors.count = watch->output_ids.count = watch->device_ids.count = 0;
@@ -134,6 +135,7 @@ bool tfp_watch_parse(tfp_watch *watch, tfp_bytes event, tfp_error *error) {
         }
         if (field.tag == EVENT_WALL_TIME) {
             watch->wall_time = tfp_double_from_bits(field.value);
+            watch->wall_time_end = (size_t)(reader.at - event.data);
         } else if (field.tag == EVENT_EXECUTION || field.tag == EVENT_GRAPH_TRACE) {
             if (watch->kind != TFP_WATCH_NONE) {
                 return in_pieces(error);

@@ -17,6 +17,7 @@ typedef TFP_VECTOR(int64_t) tfp_number_vector;
 typedef struct {
     tfp_watch_kind kind;
     double wall_time;
+    size_t wall_time_end; /* its place in the event */
     int32_t mode;
     tfp_bytes graph_id;
     tfp_bytes op; /* an execution's type, or a trace's name */

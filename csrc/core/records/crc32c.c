@@ -48,15 +48,16 @@ uint32_t tfp_crc32c_portable(const uint8_t *data, size_t size) {
 }
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
-#include <nmmintrin.h>
+#include <immintrin.h>
+#define CRC_LANES
 #define CRC_WORD _mm_crc32_u64
 #define CRC_BYTE _mm_crc32_u8
 typedef uint64_t crc_register;
 
 #if defined(__GNUC__)
-#define CRC_TARGET __attribute__((target("sse4.2")))
+#define CRC_TARGET __attribute__((target("sse4.2,pclmul")))
 static bool has_instruction(void) {
-    return __builtin_cpu_supports("sse4.2");
+    return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul");
 }
 #else
 #include <intrin.h>
@@ -64,7 +65,7 @@ static bool has_instruction(void) {
 static bool has_instruction(void) {
     int registers[4];
     __cpuid(registers, 1);
-    return registers[2] & (1 << 20);
+    return (registers[2] & (1 << 20)) && (registers[2] & (1 << 1));
 }
 #endif
 
@@ -95,12 +96,45 @@ static bool has_instruction(void) {
 #endif
 
 #ifdef CRC_TARGET
+static uint64_t word_at(const uint8_t *data) {
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    return word;
+}
+
+#ifdef CRC_LANES
+/* Each step waits three cycles for the last, so three lanes run side by side. */
+#define LANE_SIZE ((size_t)64)
+/* x^(8n - 33) modulo the polynomial moves a checksum past n bytes. */
+#define PAST_ONE_LANE 0x9e4addf8U
+#define PAST_TWO_LANES 0x0d3b6092U
+
+CRC_TARGET static uint64_t carryless_product(uint64_t a, uint64_t b) {
+    return (uint64_t)_mm_cvtsi128_si64(
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)a), _mm_cvtsi64_si128((int64_t)b), 0));
+}
+
+CRC_TARGET static uint64_t three_lanes(uint64_t first, const uint8_t *data) {
+    uint64_t second = 0, third = 0;
+    for (size_t at = 0; at < LANE_SIZE; at += sizeof(uint64_t)) {
+        first = CRC_WORD(first, word_at(data + at));
+        second = CRC_WORD(second, word_at(data + LANE_SIZE + at));
+        third = CRC_WORD(third, word_at(data + 2 * LANE_SIZE + at));
+    }
+    return third ^ CRC_WORD(0, carryless_product(first, PAST_TWO_LANES) ^
+                                   carryless_product(second, PAST_ONE_LANE));
+}
+#endif
+
 CRC_TARGET static uint32_t crc32c_instruction(const uint8_t *data, size_t size) {
     crc_register crc = UINT32_MAX;
+#ifdef CRC_LANES
+    for (; size >= 3 * LANE_SIZE; data += 3 * LANE_SIZE, size -= 3 * LANE_SIZE) {
+        crc = three_lanes(crc, data);
+    }
+#endif
     for (; size >= sizeof(uint64_t); data += sizeof(uint64_t), size -= sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, data, sizeof word);
-        crc = CRC_WORD(crc, word);
+        crc = CRC_WORD(crc, word_at(data));
     }
     for (; size > 0; data++, size--) {
         crc = CRC_BYTE((uint32_t)crc, *data);

@@ -92,7 +92,7 @@ static PyObject *scan_find_input(PyObject *self, PyObject *args) {
     int64_t found = TFP_UNKNOWN;
     if (scan->kind == TFP_WATCH_EXECUTION) {
         found = tfp_scan_find_eager_input(scan, row, key);
-    } else if ((unsigned long long)key < scan->visits.count) {
+    } else if ((unsigned long long)key < scan->histories.count) {
         found = tfp_scan_find_graph_input(scan, row, (uint32_t)key, is_whole);
     }
     return found == TFP_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromLongLong(found);
@@ -170,8 +170,8 @@ static PyMemberDef scan_members[] = {
     {"next_number", T_ULONGLONG, offsetof(TensorScan, scan.next.number), READONLY,
      "The number of the record after it."},
     {"modes", T_UINT, offsetof(TensorScan, scan.modes), READONLY, "A bit for each debug mode met."},
-    {"checked", T_ULONGLONG, offsetof(TensorScan, scan.checked), READONLY,
-     "How many tensors are known to be finite or not."},
+    {"has_values", T_BOOL, offsetof(TensorScan, scan.has_values), READONLY,
+     "Whether some tensor is known to be finite or not."},
     {0},
 };
 

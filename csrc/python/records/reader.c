@@ -11,7 +11,8 @@ typedef struct {
     PyObject *read, *report;
     const tfpy_message_class *message_class; /* or NULL, for bytes */
     bool closed;
-    bool running; /* Python code that we call must not move the buffer under a record */
+    bool lost_block; /* a failed read may have taken bytes that never reached the framer */
+    bool running;    /* Python code that we call must not move the buffer under a record */
 } RecordReader;
 
 /* Tells `report`, which raises unless the damage is to be skipped. */
@@ -42,6 +43,11 @@ static Py_ssize_t refill(RecordReader *self) {
     if (PyErr_CheckSignals() < 0) {
         return -1;
     }
+    if (self->lost_block) {
+        PyErr_SetString(PyExc_ValueError, "the record iterator cannot go on after a failed read");
+        return -1;
+    }
+    self->lost_block = true;
     unsigned long long offset = self->framer.next.offset + tfp_framer_pending(&self->framer);
     PyObject *block = PyObject_CallFunction(self->read, "K", offset);
     if (block == NULL) {
@@ -52,6 +58,7 @@ static Py_ssize_t refill(RecordReader *self) {
     if (PyObject_GetBuffer(block, &view, PyBUF_SIMPLE) == 0) {
         if (tfp_framer_feed(&self->framer, (tfp_bytes){view.buf, (size_t)view.len})) {
             size = view.len;
+            self->lost_block = false;
         } else {
             PyErr_NoMemory();
         }
