@@ -66,8 +66,8 @@ class DebugEvent(_native.Message):
     graph_id: str
     @property
     def debugged_device(self) -> DebuggedDevice: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         wall_time: float | None = None,
         step: int | None = None,
@@ -80,7 +80,7 @@ class DebugEvent(_native.Message):
         graph_execution_trace: GraphExecutionTrace | dict[str, _Any] | None = None,
         graph_id: str | None = None,
         debugged_device: DebuggedDevice | dict[str, _Any] | None = None,
-    ) -> DebugEvent: ...
+    ) -> None: ...
 
 @_final
 class DebugMetadata(_native.Message):
@@ -90,13 +90,13 @@ class DebugMetadata(_native.Message):
     tensorflow_version: str
     file_version: str
     tfdbg_run_id: str
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         tensorflow_version: str | None = None,
         file_version: str | None = None,
         tfdbg_run_id: str | None = None,
-    ) -> DebugMetadata: ...
+    ) -> None: ...
 
 @_final
 class SourceFile(_native.Message):
@@ -107,13 +107,13 @@ class SourceFile(_native.Message):
     host_name: str
     @property
     def lines(self) -> _native.RepeatedField[str]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         file_path: str | None = None,
         host_name: str | None = None,
         lines: _Iterable[str] | None = None,
-    ) -> SourceFile: ...
+    ) -> None: ...
 
 @_final
 class StackFrameWithId(_native.Message):
@@ -122,12 +122,12 @@ class StackFrameWithId(_native.Message):
     id: str
     @property
     def file_line_col(self) -> _graph_debug_info_pb2.GraphDebugInfo.FileLineCol: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         id: str | None = None,
         file_line_col: _graph_debug_info_pb2.GraphDebugInfo.FileLineCol | dict[str, _Any] | None = None,
-    ) -> StackFrameWithId: ...
+    ) -> None: ...
 
 @_final
 class CodeLocation(_native.Message):
@@ -136,12 +136,12 @@ class CodeLocation(_native.Message):
     host_name: str
     @property
     def stack_frame_ids(self) -> _native.RepeatedField[str]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         host_name: str | None = None,
         stack_frame_ids: _Iterable[str] | None = None,
-    ) -> CodeLocation: ...
+    ) -> None: ...
 
 @_final
 class GraphOpCreation(_native.Message):
@@ -166,8 +166,8 @@ class GraphOpCreation(_native.Message):
     def code_location(self) -> CodeLocation: ...
     @property
     def output_tensor_ids(self) -> _native.RepeatedField[int]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         op_type: str | None = None,
         op_name: str | None = None,
@@ -178,7 +178,7 @@ class GraphOpCreation(_native.Message):
         num_outputs: int | None = None,
         code_location: CodeLocation | dict[str, _Any] | None = None,
         output_tensor_ids: _Iterable[int] | None = None,
-    ) -> GraphOpCreation: ...
+    ) -> None: ...
 
 @_final
 class DebuggedGraph(_native.Message):
@@ -195,8 +195,8 @@ class DebuggedGraph(_native.Message):
     original_graph_def: bytes
     instrumented_graph_def: bytes
     outer_context_id: str
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         graph_id: str | None = None,
         graph_name: str | None = None,
@@ -204,7 +204,7 @@ class DebuggedGraph(_native.Message):
         original_graph_def: bytes | None = None,
         instrumented_graph_def: bytes | None = None,
         outer_context_id: str | None = None,
-    ) -> DebuggedGraph: ...
+    ) -> None: ...
 
 @_final
 class DebuggedDevice(_native.Message):
@@ -212,12 +212,12 @@ class DebuggedDevice(_native.Message):
     DEVICE_ID_FIELD_NUMBER: _Final = 2
     device_name: str
     device_id: int
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         device_name: str | None = None,
         device_id: int | None = None,
-    ) -> DebuggedDevice: ...
+    ) -> None: ...
 
 @_final
 class Execution(_native.Message):
@@ -244,8 +244,8 @@ class Execution(_native.Message):
     def code_location(self) -> CodeLocation: ...
     @property
     def output_tensor_device_ids(self) -> _native.RepeatedField[int]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         op_type: str | None = None,
         num_outputs: int | None = None,
@@ -256,7 +256,7 @@ class Execution(_native.Message):
         tensor_protos: _Iterable[_tensor_pb2.TensorProto | dict[str, _Any]] | None = None,
         code_location: CodeLocation | dict[str, _Any] | None = None,
         output_tensor_device_ids: _Iterable[int] | None = None,
-    ) -> Execution: ...
+    ) -> None: ...
 
 @_final
 class GraphExecutionTrace(_native.Message):
@@ -273,8 +273,8 @@ class GraphExecutionTrace(_native.Message):
     @property
     def tensor_proto(self) -> _tensor_pb2.TensorProto: ...
     device_name: str
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         tfdbg_context_id: str | None = None,
         op_name: str | None = None,
@@ -282,4 +282,4 @@ class GraphExecutionTrace(_native.Message):
         tensor_debug_mode: int | str | None = None,
         tensor_proto: _tensor_pb2.TensorProto | dict[str, _Any] | None = None,
         device_name: str | None = None,
-    ) -> GraphExecutionTrace: ...
+    ) -> None: ...

@@ -24,15 +24,15 @@ class GraphDebugInfo(_native.Message):
         col: int
         func: str
         code: str
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             file_index: int | None = None,
             line: int | None = None,
             col: int | None = None,
             func: str | None = None,
             code: str | None = None,
-        ) -> GraphDebugInfo.FileLineCol: ...
+        ) -> None: ...
     @_final
     class StackTrace(_native.Message):
         FILE_LINE_COLS_FIELD_NUMBER: _Final = 1
@@ -41,12 +41,12 @@ class GraphDebugInfo(_native.Message):
         def file_line_cols(self) -> _native.RepeatedField[GraphDebugInfo.FileLineCol]: ...
         @property
         def frame_id(self) -> _native.RepeatedField[int]: ...
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             file_line_cols: _Iterable[GraphDebugInfo.FileLineCol | dict[str, _Any]] | None = None,
             frame_id: _Iterable[int] | None = None,
-        ) -> GraphDebugInfo.StackTrace: ...
+        ) -> None: ...
     FILES_FIELD_NUMBER: _Final = 1
     FRAMES_BY_ID_FIELD_NUMBER: _Final = 4
     TRACES_BY_ID_FIELD_NUMBER: _Final = 6
@@ -62,12 +62,12 @@ class GraphDebugInfo(_native.Message):
     def traces(self) -> _native.MapField[str, GraphDebugInfo.StackTrace]: ...
     @property
     def name_to_trace_id(self) -> _native.MapField[str, int]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         files: _Iterable[str] | None = None,
         frames_by_id: _Mapping[int, GraphDebugInfo.FileLineCol | dict[str, _Any]] | None = None,
         traces_by_id: _Mapping[int, GraphDebugInfo.StackTrace | dict[str, _Any]] | None = None,
         traces: _Mapping[str, GraphDebugInfo.StackTrace | dict[str, _Any]] | None = None,
         name_to_trace_id: _Mapping[str, int] | None = None,
-    ) -> GraphDebugInfo: ...
+    ) -> None: ...

@@ -21,12 +21,12 @@ class ResourceHandleProto(_native.Message):
         dtype: int
         @property
         def shape(self) -> _tensor_shape_pb2.TensorShapeProto: ...
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             dtype: int | str | None = None,
             shape: _tensor_shape_pb2.TensorShapeProto | dict[str, _Any] | None = None,
-        ) -> ResourceHandleProto.DtypeAndShape: ...
+        ) -> None: ...
     DEVICE_FIELD_NUMBER: _Final = 1
     CONTAINER_FIELD_NUMBER: _Final = 2
     NAME_FIELD_NUMBER: _Final = 3
@@ -40,8 +40,8 @@ class ResourceHandleProto(_native.Message):
     maybe_type_name: str
     @property
     def dtypes_and_shapes(self) -> _native.RepeatedField[ResourceHandleProto.DtypeAndShape]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         device: str | None = None,
         container: str | None = None,
@@ -49,4 +49,4 @@ class ResourceHandleProto(_native.Message):
         hash_code: int | None = None,
         maybe_type_name: str | None = None,
         dtypes_and_shapes: _Iterable[ResourceHandleProto.DtypeAndShape | dict[str, _Any]] | None = None,
-    ) -> ResourceHandleProto: ...
+    ) -> None: ...

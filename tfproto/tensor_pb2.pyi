@@ -65,8 +65,8 @@ class TensorProto(_native.Message):
     @property
     def uint64_val(self) -> _native.RepeatedField[int]: ...
     float8_val: bytes
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         dtype: int | str | None = None,
         tensor_shape: _tensor_shape_pb2.TensorShapeProto | dict[str, _Any] | None = None,
@@ -86,7 +86,7 @@ class TensorProto(_native.Message):
         uint32_val: _Iterable[int] | None = None,
         uint64_val: _Iterable[int] | None = None,
         float8_val: bytes | None = None,
-    ) -> TensorProto: ...
+    ) -> None: ...
 
 @_final
 class VariantTensorDataProto(_native.Message):
@@ -97,10 +97,10 @@ class VariantTensorDataProto(_native.Message):
     metadata: bytes
     @property
     def tensors(self) -> _native.RepeatedField[TensorProto]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         type_name: str | None = None,
         metadata: bytes | None = None,
         tensors: _Iterable[TensorProto | dict[str, _Any]] | None = None,
-    ) -> VariantTensorDataProto: ...
+    ) -> None: ...

@@ -18,20 +18,20 @@ class TensorShapeProto(_native.Message):
         NAME_FIELD_NUMBER: _Final = 2
         size: int
         name: str
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             size: int | None = None,
             name: str | None = None,
-        ) -> TensorShapeProto.Dim: ...
+        ) -> None: ...
     DIM_FIELD_NUMBER: _Final = 2
     UNKNOWN_RANK_FIELD_NUMBER: _Final = 3
     @property
     def dim(self) -> _native.RepeatedField[TensorShapeProto.Dim]: ...
     unknown_rank: bool
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         dim: _Iterable[TensorShapeProto.Dim | dict[str, _Any]] | None = None,
         unknown_rank: bool | None = None,
-    ) -> TensorShapeProto: ...
+    ) -> None: ...

@@ -152,8 +152,8 @@ DT_FLOAT4_E2M1FN_REF: _Final = 133
 class SerializedDType(_native.Message):
     DATATYPE_FIELD_NUMBER: _Final = 1
     datatype: int
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         datatype: int | str | None = None,
-    ) -> SerializedDType: ...
+    ) -> None: ...

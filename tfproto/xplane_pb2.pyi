@@ -24,14 +24,14 @@ class XSpace(_native.Message):
     def warnings(self) -> _native.RepeatedField[str]: ...
     @property
     def hostnames(self) -> _native.RepeatedField[str]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         planes: _Iterable[XPlane | dict[str, _Any]] | None = None,
         errors: _Iterable[str] | None = None,
         warnings: _Iterable[str] | None = None,
         hostnames: _Iterable[str] | None = None,
-    ) -> XSpace: ...
+    ) -> None: ...
 
 @_final
 class XPlane(_native.Message):
@@ -51,8 +51,8 @@ class XPlane(_native.Message):
     def stat_metadata(self) -> _native.MapField[int, XStatMetadata]: ...
     @property
     def stats(self) -> _native.RepeatedField[XStat]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         id: int | None = None,
         name: str | None = None,
@@ -60,7 +60,7 @@ class XPlane(_native.Message):
         event_metadata: _Mapping[int, XEventMetadata | dict[str, _Any]] | None = None,
         stat_metadata: _Mapping[int, XStatMetadata | dict[str, _Any]] | None = None,
         stats: _Iterable[XStat | dict[str, _Any]] | None = None,
-    ) -> XPlane: ...
+    ) -> None: ...
 
 @_final
 class XLine(_native.Message):
@@ -79,8 +79,8 @@ class XLine(_native.Message):
     duration_ps: int
     @property
     def events(self) -> _native.RepeatedField[XEvent]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         id: int | None = None,
         display_id: int | None = None,
@@ -89,7 +89,7 @@ class XLine(_native.Message):
         timestamp_ns: int | None = None,
         duration_ps: int | None = None,
         events: _Iterable[XEvent | dict[str, _Any]] | None = None,
-    ) -> XLine: ...
+    ) -> None: ...
 
 @_final
 class XEvent(_native.Message):
@@ -104,15 +104,15 @@ class XEvent(_native.Message):
     duration_ps: int
     @property
     def stats(self) -> _native.RepeatedField[XStat]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         metadata_id: int | None = None,
         offset_ps: int | None = None,
         num_occurrences: int | None = None,
         duration_ps: int | None = None,
         stats: _Iterable[XStat | dict[str, _Any]] | None = None,
-    ) -> XEvent: ...
+    ) -> None: ...
 
 @_final
 class XStat(_native.Message):
@@ -130,8 +130,8 @@ class XStat(_native.Message):
     str_value: str
     bytes_value: bytes
     ref_value: int
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         metadata_id: int | None = None,
         double_value: float | None = None,
@@ -140,7 +140,7 @@ class XStat(_native.Message):
         str_value: str | None = None,
         bytes_value: bytes | None = None,
         ref_value: int | None = None,
-    ) -> XStat: ...
+    ) -> None: ...
 
 @_final
 class XEventMetadata(_native.Message):
@@ -158,8 +158,8 @@ class XEventMetadata(_native.Message):
     def stats(self) -> _native.RepeatedField[XStat]: ...
     @property
     def child_id(self) -> _native.RepeatedField[int]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         id: int | None = None,
         name: str | None = None,
@@ -167,7 +167,7 @@ class XEventMetadata(_native.Message):
         metadata: bytes | None = None,
         stats: _Iterable[XStat | dict[str, _Any]] | None = None,
         child_id: _Iterable[int] | None = None,
-    ) -> XEventMetadata: ...
+    ) -> None: ...
 
 @_final
 class XStatMetadata(_native.Message):
@@ -177,10 +177,10 @@ class XStatMetadata(_native.Message):
     id: int
     name: str
     description: str
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         id: int | None = None,
         name: str | None = None,
         description: str | None = None,
-    ) -> XStatMetadata: ...
+    ) -> None: ...

@@ -111,10 +111,10 @@ def class_stub(message: Descriptor) -> Iterator[str]:
             yield f"    def {field.name}(self) -> {field_types(field)[0]}: ..."
         else:
             yield f"    {field.name}: {field_types(field)[0]}"
-    yield from ("    def __new__(", "        cls,", "        *,")
+    yield from ("    def __init__(", "        self,", "        *,")
     for field in message.fields:
         yield f"        {field.name}: {field_types(field)[1]} | None = None,"
-    yield f"    ) -> {message.full_name.removeprefix(f'{message.file.package}.')}: ..."
+    yield "    ) -> None: ..."
 
 
 def module_stub(file: FileDescriptor) -> Iterator[str]:

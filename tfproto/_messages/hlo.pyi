@@ -93,11 +93,11 @@ class HloProto(_native.Message):
     HLO_MODULE_FIELD_NUMBER: _Final = 1
     @property
     def hlo_module(self) -> HloModuleProto: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         hlo_module: HloModuleProto | dict[str, _Any] | None = None,
-    ) -> HloProto: ...
+    ) -> None: ...
 
 @_final
 class HloModuleProto(_native.Message):
@@ -113,15 +113,15 @@ class HloModuleProto(_native.Message):
     entry_computation_id: int
     @property
     def stack_frame_index(self) -> StackFrameIndexProto: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         name: str | None = None,
         computations: _Iterable[HloComputationProto | dict[str, _Any]] | None = None,
         id: int | None = None,
         entry_computation_id: int | None = None,
         stack_frame_index: StackFrameIndexProto | dict[str, _Any] | None = None,
-    ) -> HloModuleProto: ...
+    ) -> None: ...
 
 @_final
 class HloComputationProto(_native.Message):
@@ -134,14 +134,14 @@ class HloComputationProto(_native.Message):
     def instructions(self) -> _native.RepeatedField[HloInstructionProto]: ...
     id: int
     root_id: int
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         name: str | None = None,
         instructions: _Iterable[HloInstructionProto | dict[str, _Any]] | None = None,
         id: int | None = None,
         root_id: int | None = None,
-    ) -> HloComputationProto: ...
+    ) -> None: ...
 
 @_final
 class HloInstructionProto(_native.Message):
@@ -167,8 +167,8 @@ class HloInstructionProto(_native.Message):
     def operand_ids(self) -> _native.RepeatedField[int]: ...
     @property
     def called_computation_ids(self) -> _native.RepeatedField[int]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         name: str | None = None,
         opcode: str | None = None,
@@ -179,7 +179,7 @@ class HloInstructionProto(_native.Message):
         id: int | None = None,
         operand_ids: _Iterable[int] | None = None,
         called_computation_ids: _Iterable[int] | None = None,
-    ) -> HloInstructionProto: ...
+    ) -> None: ...
 
 @_final
 class ShapeProto(_native.Message):
@@ -194,14 +194,14 @@ class ShapeProto(_native.Message):
     def tuple_shapes(self) -> _native.RepeatedField[ShapeProto]: ...
     @property
     def is_dynamic_dimension(self) -> _native.RepeatedField[bool]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         element_type: int | str | None = None,
         dimensions: _Iterable[int] | None = None,
         tuple_shapes: _Iterable[ShapeProto | dict[str, _Any]] | None = None,
         is_dynamic_dimension: _Iterable[bool] | None = None,
-    ) -> ShapeProto: ...
+    ) -> None: ...
 
 @_final
 class OpMetadata(_native.Message):
@@ -217,8 +217,8 @@ class OpMetadata(_native.Message):
     source_line: int
     deduplicated_name: str
     stack_frame_id: int
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         op_type: str | None = None,
         op_name: str | None = None,
@@ -226,7 +226,7 @@ class OpMetadata(_native.Message):
         source_line: int | None = None,
         deduplicated_name: str | None = None,
         stack_frame_id: int | None = None,
-    ) -> OpMetadata: ...
+    ) -> None: ...
 
 @_final
 class StackFrameIndexProto(_native.Message):
@@ -244,8 +244,8 @@ class StackFrameIndexProto(_native.Message):
         column: int
         end_line: int
         end_column: int
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             file_name_id: int | None = None,
             function_name_id: int | None = None,
@@ -253,19 +253,19 @@ class StackFrameIndexProto(_native.Message):
             column: int | None = None,
             end_line: int | None = None,
             end_column: int | None = None,
-        ) -> StackFrameIndexProto.FileLocation: ...
+        ) -> None: ...
     @_final
     class StackFrame(_native.Message):
         FILE_LOCATION_ID_FIELD_NUMBER: _Final = 1
         PARENT_FRAME_ID_FIELD_NUMBER: _Final = 2
         file_location_id: int
         parent_frame_id: int
-        def __new__(
-            cls,
+        def __init__(
+            self,
             *,
             file_location_id: int | None = None,
             parent_frame_id: int | None = None,
-        ) -> StackFrameIndexProto.StackFrame: ...
+        ) -> None: ...
     FILE_NAMES_FIELD_NUMBER: _Final = 1
     FUNCTION_NAMES_FIELD_NUMBER: _Final = 2
     FILE_LOCATIONS_FIELD_NUMBER: _Final = 3
@@ -278,11 +278,11 @@ class StackFrameIndexProto(_native.Message):
     def file_locations(self) -> _native.RepeatedField[StackFrameIndexProto.FileLocation]: ...
     @property
     def stack_frames(self) -> _native.RepeatedField[StackFrameIndexProto.StackFrame]: ...
-    def __new__(
-        cls,
+    def __init__(
+        self,
         *,
         file_names: _Iterable[str] | None = None,
         function_names: _Iterable[str] | None = None,
         file_locations: _Iterable[StackFrameIndexProto.FileLocation | dict[str, _Any]] | None = None,
         stack_frames: _Iterable[StackFrameIndexProto.StackFrame | dict[str, _Any]] | None = None,
-    ) -> StackFrameIndexProto: ...
+    ) -> None: ...

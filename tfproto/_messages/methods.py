@@ -107,11 +107,17 @@ class MessageMethods:
 class RepeatedMethods:
     index = MutableSequence.index
     count = MutableSequence.count
-    remove = MutableSequence.remove
 
-    def clear(self: Any) -> None:
-        """Remove all elements."""
-        del self[:]
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        import numpy as np
+
+        if copy is False:
+            raise ValueError("a repeated field cannot become an array without a copy")
+        if numbers := self._numbers():
+            kind, size, memory = numbers
+            return np.asarray(np.frombuffer(memory, f"{kind}{size}"), dtype)
+        # Objects, since NumPy's own strings lose trailing zero bytes.
+        return np.asarray(np.fromiter(self, object), dtype)
 
     def sort(self: Any, *, key: Callable[[Any], Any] | None = None, reverse: bool = False) -> None:
         """Sort in place, stably. Messages need a `key`."""
@@ -130,9 +136,9 @@ class MapMethods:
     popitem = MutableMapping.popitem
 
     def pop(self: Any, key: Any, /, *default: Any) -> Any:
-        """Remove an entry and return its value, or else the default if one is given."""
-        if key not in self:
-            return {}.pop(key, *default)
+        """Remove an entry and return its value. A missing key gives `default`, or as [] does."""
+        if default and key not in self:
+            return default[0]
         value = self[key]
         del self[key]
         return value

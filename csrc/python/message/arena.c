@@ -8,17 +8,15 @@
 
 enum {
     UPB_STATE_SIZE = 128, /* what upb takes from the first block for itself */
-    HUGE_PAGE_SIZE = 2 << 20,
-    MAX_BLOCK_SIZE = 64 << 20,
+    PAGE_SIZE_HINT = 4096,
+    MAX_BLOCK_SIZE = 1 << 20,
 };
 
-/* With small pages, first touching a large tree's memory takes longer than parsing it. */
-static void prefer_huge_pages(char *block, size_t size) {
-#ifdef MADV_HUGEPAGE
-    size_t skipped = -(uintptr_t)block % HUGE_PAGE_SIZE;
-    if (size >= skipped + HUGE_PAGE_SIZE) {
-        (void)madvise(block + skipped, (size - skipped) & -(size_t)HUGE_PAGE_SIZE, MADV_HUGEPAGE);
-    }
+/* Faulting in a large tree page by page takes longer than parsing it. */
+static void prefault(char *block, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    size_t skipped = -(uintptr_t)block % PAGE_SIZE_HINT;
+    (void)madvise(block + skipped, size - skipped, MADV_POPULATE_WRITE);
 #else
     (void)block;
     (void)size;
@@ -35,13 +33,13 @@ static void *manage_block(upb_alloc *allocator, void *block, size_t Py_UNUSED(ol
     }
     tfpy_arena *arena = (tfpy_arena *)allocator;
     if (actual_size != NULL) {
-        size_t generous = TFP_MIN(arena->allocated / 2, MAX_BLOCK_SIZE) & -(size_t)4096;
+        size_t generous = TFP_MIN(arena->allocated / 4, MAX_BLOCK_SIZE) & -(size_t)PAGE_SIZE_HINT;
         *actual_size = size = TFP_MAX(size, generous);
     }
     block = tfp_alloc(size, 1);
-    if (block != NULL) {
-        arena->allocated += size;
-        prefer_huge_pages(block, size);
+    arena->allocated += size;
+    if (block != NULL && size == MAX_BLOCK_SIZE) {
+        prefault(block, size);
     }
     return block;
 }
@@ -63,6 +61,10 @@ tfpy_arena *tfpy_arena_new(size_t room) {
 }
 
 void tfpy_arena_free(tfpy_arena *arena) {
+    for (size_t i = 0; arena->strings != NULL && i < 1U << TFPY_STRING_CACHE_BITS; i++) {
+        Py_XDECREF(arena->strings[i].object);
+    }
+    tfp_free(arena->strings);
     upb_Arena_Free(arena->upb);
     Py_XDECREF(arena->input);
     tfp_free(arena);

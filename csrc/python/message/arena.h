@@ -6,15 +6,30 @@
 #include "python/module.h"
 
 #include "upb/mem/arena.h"
+#include "upb/message/array.h"
 #include "upb/message/map.h"
+
+enum {
+    TFPY_STRING_CACHE_BITS = 12
+};
+
+/* A string that was read lately. Its bytes stay as they are for as long as the arena lives. */
+typedef struct {
+    upb_StringView text;
+    PyObject *object; /* owned, or NULL */
+} tfpy_cached_string;
 
 typedef struct {
     upb_alloc allocator; /* first, so that its callback can find the rest */
     upb_Arena *upb;
-    size_t references;     /* guarded by the GIL */
-    size_t allocated;      /* bytes in blocks after the first */
-    PyObject *input;       /* owned bytes that strings point into, or NULL */
-    upb_Map *placeholders; /* see place.h; NULL until there is one */
+    size_t references;           /* guarded by the GIL */
+    size_t allocated;            /* bytes in blocks after the first */
+    PyObject *input;             /* owned bytes that strings point into, or NULL */
+    upb_Map *placeholders;       /* see place.h; NULL until there is one */
+    tfpy_cached_string *strings; /* NULL until enough have been read to pay for it */
+    size_t strings_read;
+    const upb_Array *deferred_marker; /* see trace_decoder.h; NULL if nothing was deferred */
+    const uint8_t *deferred_base;
     bool frozen;
 } tfpy_arena;
 

@@ -13,8 +13,10 @@ static PyObject *get_int64(PyObject *self, void *closure) {
 
 static PyObject *get_string(PyObject *self, void *closure) {
     const tfpy_field *field = closure;
-    return tfpy_string_to_python(
-        upb_Message_GetString(tfpy_node_of(self)->message, field->layout, (upb_StringView){0}));
+    const tfpy_node *node = tfpy_node_of(self);
+    return tfpy_kept_string_to_python(
+        node->place.arena,
+        upb_Message_GetString(node->message, field->layout, (upb_StringView){0}));
 }
 
 static PyObject *get_scalar(PyObject *self, void *closure) {
@@ -64,16 +66,20 @@ static int set_attribute(PyObject *self, PyObject *object, void *closure) {
     if (object == NULL) {
         return refuse_assignment(field, "deleted: use ClearField()");
     }
-    if (tfpy_is_submessage(field)) {
-        return refuse_assignment(field, "assigned: use its CopyFrom()");
-    }
     if (!upb_MiniTableField_IsScalar(field->layout)) {
         return refuse_assignment(field, "assigned: edit it in place");
     }
     /* Read through the view at each step, since the conversion may move it. */
     const tfpy_node *node = tfpy_node_of(self);
+    if (!tfpy_begin_edit(&node->place)) {
+        return -1;
+    }
+    if (tfpy_is_submessage(field)) {
+        return refuse_assignment(field, "assigned: use its CopyFrom()");
+    }
+
     upb_MessageValue value;
-    if (!tfpy_begin_edit(&node->place) || !tfpy_scalar_from_python(field, object, &value) ||
+    if (!tfpy_scalar_from_python(field, object, &value) ||
         !tfpy_keep_scalar(node->place.arena, field->type, &value)) {
         return -1;
     }
@@ -85,20 +91,22 @@ static const tfpy_message_class *class_of_type(const PyTypeObject *type) {
     return ((const tfpy_field *)type->tp_getset[0].closure)->owner;
 }
 
-/* There is no tp_init, so no callback can reach a message while it is being built. */
-static PyObject *message_new(PyTypeObject *type, PyObject *arguments, PyObject *fields) {
-    if (PyTuple_GET_SIZE(arguments) != 0) {
-        return PyErr_Format(PyExc_TypeError, "%s() takes only keyword arguments", type->tp_name);
-    }
+static PyObject *message_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
+                             PyObject *Py_UNUSED(fields)) {
     tfpy_node root;
-    if (!tfpy_new_root(class_of_type(type), 0, &root)) {
-        return NULL;
+    return tfpy_new_root(class_of_type(type), 0, &root) ? tfpy_view_root(&root) : NULL;
+}
+
+static int message_init(PyObject *self, PyObject *arguments, PyObject *fields) {
+    if (PyTuple_GET_SIZE(arguments) != 0) {
+        PyErr_Format(PyExc_TypeError, "%s() takes only keyword arguments", Py_TYPE(self)->tp_name);
+        return -1;
     }
-    if (fields != NULL && !tfpy_set_fields(&root, fields)) {
-        tfpy_arena_release(root.place.arena);
-        return NULL;
-    }
-    return tfpy_view_root(&root);
+    tfpy_node node = *tfpy_node_of(self);
+    tfpy_arena_retain(node.place.arena);
+    bool ok = fields == NULL || (tfpy_begin_edit(&node.place) && tfpy_set_fields(&node, fields));
+    tfpy_arena_release(node.place.arena);
+    return ok ? 0 : -1;
 }
 
 const tfpy_message_class *tfpy_as_message_class(PyObject *type) {
@@ -117,11 +125,9 @@ PyObject *tfpy_new_message_type(PyObject *module, tfpy_message_class *cls, const
                                           set_attribute, NULL, field};
     }
     PyType_Slot slots[] = {
-        {Py_tp_doc, (void *)doc},
-        {Py_tp_new, message_new},
-        {Py_tp_dealloc, tfpy_message_dealloc},
-        {Py_tp_getset, cls->accessors},
-        {0},
+        {Py_tp_doc, (void *)doc},       {Py_tp_new, message_new},
+        {Py_tp_init, message_init},     {Py_tp_dealloc, tfpy_message_dealloc},
+        {Py_tp_getset, cls->accessors}, {0},
     };
     /* Final and immutable, so that an instance's type always tells its layout. */
     PyType_Spec spec = {

@@ -1,5 +1,6 @@
 #include "python/message/codec.h"
 
+#include "python/message/trace_decoder.h"
 #include "upb/message/accessors.h"
 #include "upb/reflection/message.h"
 #include "upb/wire/decode.h"
@@ -73,8 +74,10 @@ static bool fill_root(const tfpy_node *root, const tfpy_input *input) {
     }
     /* No other thread can reach the new tree, or change the bytes. */
     PyThreadState *thread = kept.size >= RELEASE_GIL_FROM ? PyEval_SaveThread() : NULL;
-    upb_DecodeStatus status =
-        decode(root, (tfp_bytes){(const uint8_t *)kept.data, kept.size}, true);
+    tfp_bytes wire = {(const uint8_t *)kept.data, kept.size};
+    upb_DecodeStatus status = root->cls->events_field != NULL && wire.size != 0
+                                  ? tfpy_decode_trace(root, wire)
+                                  : decode(root, wire, true);
     if (thread != NULL) {
         PyEval_RestoreThread(thread);
     }
@@ -119,7 +122,7 @@ static bool fill_placeholders(const tfpy_node *node) {
 }
 
 bool tfpy_merge_wire(const tfpy_node *target, const tfpy_input *input) {
-    if (!check_size(target->cls, input)) {
+    if (!check_size(target->cls, input) || !tfpy_expand_message(target)) {
         return false;
     }
     tfpy_arena *arena = target->place.arena;
@@ -146,7 +149,7 @@ static void clear_content(const tfpy_node *node) {
 /* Going through bytes bounds the depth, and lets the source overlap the target. */
 static bool transfer(const tfpy_node *target, const tfpy_node *source, bool replace) {
     tfpy_encoded encoded;
-    if (!tfpy_encode(source, 0, &encoded)) {
+    if (!tfpy_expand_message(target) || !tfpy_encode(source, 0, &encoded)) {
         return false;
     }
     if (replace) {
@@ -166,7 +169,7 @@ bool tfpy_replace_node(const tfpy_node *target, const tfpy_node *source) {
 }
 
 bool tfpy_encode(const tfpy_node *node, int options, tfpy_encoded *encoded) {
-    tfpy_arena *arena = tfpy_arena_new(ENCODE_ROOM);
+    tfpy_arena *arena = tfpy_expand_tree(node) ? tfpy_arena_new(ENCODE_ROOM) : NULL;
     if (arena == NULL) {
         return false;
     }

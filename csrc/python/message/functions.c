@@ -156,6 +156,7 @@ static const PyMethodDef functions[] = {
 int tfpy_add_messages(PyObject *module) {
     PyObject *classes = tfpy_module_state(module)->objects[TFPY_MESSAGE_CLASSES] = PyList_New(0);
     bool ok = classes != NULL && tfpy_add_message_base_type(module) == 0 &&
-              tfpy_add_repeated_types(module) == 0 && tfpy_add_map_types(module) == 0;
+              tfpy_add_repeated_types(module) == 0 && tfpy_add_map_types(module) == 0 &&
+              tfpy_add_profile_types(module) == 0;
     return ok ? PyModule_AddFunctions(module, (PyMethodDef *)functions) : -1;
 }

@@ -13,6 +13,9 @@ static bool convert_key(const tfpy_container *self, PyObject *object, upb_Messag
 
 static int map_contains(tfpy_container *self, PyObject *object) {
     upb_MessageValue key;
+    if (map_length(self) == 0) {
+        return 0;
+    }
     return convert_key(self, object, &key) ? upb_Map_Get(self->value.map, key, NULL) : -1;
 }
 
@@ -158,17 +161,12 @@ int tfpy_add_map_types(PyObject *module) {
         {Py_mp_ass_subscript, map_assign_subscript},
         {0},
     };
-    PyType_Slot iterator_slots[] = {
-        {Py_tp_dealloc, tfpy_container_iterator_dealloc},
-        {Py_tp_iter, PyObject_SelfIter},
-        {Py_tp_iternext, iterator_next},
-        {0},
-    };
     PyType_Spec spec = {"tfproto._native.MapField", sizeof(tfpy_container), 0,
                         TFPY_VIEW_FLAGS | Py_TPFLAGS_MAPPING, slots};
-    PyType_Spec iterator_spec = {"tfproto._native._MapIterator", sizeof(tfpy_container_iterator), 0,
-                                 TFPY_VIEW_FLAGS, iterator_slots};
-    return tfpy_add_type(module, TFPY_MAP_TYPE, &spec) < 0
-               ? -1
-               : tfpy_add_type(module, TFPY_MAP_ITERATOR_TYPE, &iterator_spec);
+    if (tfpy_add_type(module, TFPY_MAP_TYPE, &spec) < 0) {
+        return -1;
+    }
+    return tfpy_add_iterator_type(module, TFPY_MAP_ITERATOR_TYPE, "tfproto._native._MapIterator",
+                                  sizeof(tfpy_container_iterator), tfpy_container_iterator_dealloc,
+                                  (iternextfunc)iterator_next);
 }

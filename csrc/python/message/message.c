@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "python/message/codec.h"
+#include "python/message/trace_decoder.h"
 #include "python/message/view.h"
 #include "upb/message/accessors.h"
 #include "upb/message/compare.h"
@@ -127,6 +128,9 @@ static PyObject *message_byte_size(PyObject *self, PyObject *Py_UNUSED(ignored))
 
 static PyObject *message_str(PyObject *self) {
     const tfpy_node *node = tfpy_node_of(self);
+    if (!tfpy_expand_tree(node)) {
+        return NULL;
+    }
     const int options = UPB_TXTENC_SKIPUNKNOWN;
     char short_text[1024];
     size_t size =
@@ -171,7 +175,7 @@ static PyObject *message_copy_from(PyObject *self, PyObject *other) {
 static PyObject *copy_tree(PyObject *self, bool frozen) {
     const tfpy_node *node = tfpy_node_of(self);
     tfpy_node root;
-    if (!tfpy_new_root(node->cls, 0, &root)) {
+    if (!tfpy_expand_tree(node) || !tfpy_new_root(node->cls, 0, &root)) {
         return NULL;
     }
     if (!upb_Message_DeepCopy(root.message, node->message, node->cls->layout,
@@ -200,6 +204,9 @@ static PyObject *message_compare(PyObject *self, PyObject *other, int operation)
         Py_RETURN_NOTIMPLEMENTED;
     }
     const tfpy_node *node = tfpy_node_of(self);
+    if (!tfpy_expand_tree(node) || !tfpy_expand_tree(tfpy_node_of(other))) {
+        return NULL;
+    }
     bool equal = upb_Message_IsEqual(node->message, tfpy_node_of(other)->message, node->cls->layout,
                                      kUpb_CompareOption_IncludeUnknownFields);
     return PyBool_FromLong(equal == (operation == Py_EQ));
@@ -224,12 +231,7 @@ static Py_hash_t message_hash(PyObject *self) {
 /* The member of `field`'s oneof that is set, or NULL. */
 static const tfpy_field *chosen_member(const tfpy_node *node, const tfpy_field *field) {
     uint32_t number = upb_Message_WhichOneofFieldNumber(node->message, field->layout);
-    for (; number != 0 && field < node->cls->fields + node->cls->field_count; field++) {
-        if (upb_MiniTableField_Number(field->layout) == number) {
-            return field;
-        }
-    }
-    return NULL;
+    return number ? tfpy_field_by_number(node->cls, number) : NULL;
 }
 
 static PyObject *message_which_oneof(PyObject *self, PyObject *name) {
@@ -294,7 +296,7 @@ static PyObject *message_set_in_parent(PyObject *self, PyObject *Py_UNUSED(ignor
 
 static PyObject *message_present_fields(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     const tfpy_node *node = tfpy_node_of(self);
-    PyObject *values = PyDict_New();
+    PyObject *values = tfpy_expand_message(node) ? PyDict_New() : NULL;
     const upb_FieldDef *def;
     upb_MessageValue ignored;
     size_t position = kUpb_Message_Begin;

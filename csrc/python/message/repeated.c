@@ -142,23 +142,29 @@ static bool insert_element(tfpy_container *self, Py_ssize_t index, upb_MessageVa
     return tfpy_splice(self, (size_t)index, 0, &(tfpy_elements){&element, 1, 1});
 }
 
-static PyObject *insert_object(tfpy_container *self, Py_ssize_t index, PyObject *object) {
-    upb_MessageValue element;
-    return tfpy_none_if(tfpy_begin_edit(&self->place) &&
-                        tfpy_build_element(self, object, false, &element) &&
-                        insert_element(self, index, element));
+static bool insert_object(tfpy_container *self, Py_ssize_t index, PyObject *object,
+                          upb_MessageValue *element) {
+    return tfpy_begin_edit(&self->place) && tfpy_build_element(self, object, false, element) &&
+           insert_element(self, index, *element);
 }
 
 static PyObject *repeated_append(tfpy_container *self, PyObject *object) {
-    return insert_object(self, PY_SSIZE_T_MAX, object);
+    const tfpy_message_class *cls = self->field->message_class;
+    upb_MessageValue element;
+    if ((cls != NULL && tfpy_expect_message(cls, object) == NULL) ||
+        !insert_object(self, PY_SSIZE_T_MAX, object, &element)) {
+        return NULL;
+    }
+    /* The official classes return the copy too. */
+    return cls ? tfpy_view_element(self, element) : Py_NewRef(Py_None);
 }
 
 static PyObject *repeated_insert(tfpy_container *self, PyObject *arguments) {
     Py_ssize_t index;
     PyObject *object;
-    return PyArg_ParseTuple(arguments, "nO:insert", &index, &object)
-               ? insert_object(self, index, object)
-               : NULL;
+    upb_MessageValue element;
+    return tfpy_none_if(PyArg_ParseTuple(arguments, "nO:insert", &index, &object) &&
+                        insert_object(self, index, object, &element));
 }
 
 static PyObject *repeated_extend(tfpy_container *self, PyObject *iterable) {
@@ -185,15 +191,47 @@ static PyObject *repeated_pop(tfpy_container *self, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "|n:pop", &selected.start) || !tfpy_begin_edit(&self->place)) {
         return NULL;
     }
-    /* The official classes take the last element for an index past either end. */
+    /* As the official classes do, for now. */
     Py_ssize_t length = repeated_length(self);
-    selected.start = selected.start >= length || selected.start < -length ? -1 : selected.start;
+    if (length > 0 && (selected.start >= length || selected.start < -length)) {
+        if (PyErr_WarnEx(PyExc_FutureWarning, "pop index out of range: taking the last", 1) < 0) {
+            return NULL;
+        }
+        selected.start = -1;
+    }
     if (!fit_selection(self, &selected)) {
         return NULL;
     }
     upb_MessageValue element = upb_Array_Get(self->value.array, (size_t)selected.start);
     delete_selection(self, &selected);
     return tfpy_view_element(self, element);
+}
+
+static PyObject *repeated_remove(tfpy_container *self, PyObject *object) {
+    if (!tfpy_begin_edit(&self->place)) {
+        return NULL;
+    }
+    Py_ssize_t index = PySequence_Index((PyObject *)self, object);
+    if (index < 0 || !check_index(self, index)) {
+        return NULL;
+    }
+    upb_Array_Delete(self->value.array, (size_t)index, 1);
+    Py_RETURN_NONE;
+}
+
+/* Clearing or sorting an empty field does not count as setting its message. */
+static bool begin_rearranging(tfpy_container *self) {
+    return (repeated_length(self) == 0 && !self->place.arena->frozen) ||
+           tfpy_begin_edit(&self->place);
+}
+
+static PyObject *repeated_clear(tfpy_container *self, PyObject *Py_UNUSED(ignored)) {
+    size_t count = upb_Array_Size(self->value.array);
+    if (!begin_rearranging(self)) {
+        return NULL;
+    }
+    upb_Array_Delete(self->value.array, 0, count);
+    Py_RETURN_NONE;
 }
 
 static PyObject *repeated_reverse(tfpy_container *self, PyObject *Py_UNUSED(ignored)) {
@@ -236,10 +274,30 @@ static PyObject *repeated_reorder(tfpy_container *self, PyObject *order) {
     tfpy_elements elements = {0};
     bool *taken = tfp_alloc_zeroed(count, sizeof *taken);
     bool ok = tfpy_allocated(taken != NULL && TFP_RESERVE(&elements, count + 1)) &&
-              tfpy_begin_edit(&self->place) && reorder(self, order, &elements, taken);
+              begin_rearranging(self) && reorder(self, order, &elements, taken);
     tfp_free(taken);
     tfp_free(elements.items);
     return tfpy_none_if(ok);
+}
+
+/* NumPy's kind and size for the elements, and a copy of them; or None if they are not numbers. */
+static PyObject *repeated_numbers(tfpy_container *self, PyObject *Py_UNUSED(ignored)) {
+    static const struct {
+        char kind;
+        size_t size;
+    } formats[kUpb_CType_Bytes + 1] = {
+        [kUpb_CType_Bool] = {'b', 1},   [kUpb_CType_Float] = {'f', 4},
+        [kUpb_CType_Double] = {'f', 8}, [kUpb_CType_Enum] = {'i', 4},
+        [kUpb_CType_Int32] = {'i', 4},  [kUpb_CType_Int64] = {'i', 8},
+        [kUpb_CType_UInt32] = {'u', 4}, [kUpb_CType_UInt64] = {'u', 8},
+    };
+    size_t size = formats[self->field->type].size;
+    if (size == 0) {
+        Py_RETURN_NONE;
+    }
+    PyObject *memory = PyByteArray_FromStringAndSize(upb_Array_DataPtr(self->value.array),
+                                                     repeated_length(self) * (Py_ssize_t)size);
+    return Py_BuildValue("CnN", formats[self->field->type].kind, (Py_ssize_t)size, memory);
 }
 
 static PyObject *repeated_repr(PyObject *self) {
@@ -277,6 +335,11 @@ static const PyMethodDef repeated_methods[] = {
      "pop($self, index=-1, /)\n--\n\nRemove an element and return it."},
     {"reverse", TFPY_METHOD(repeated_reverse), METH_NOARGS,
      "reverse($self, /)\n--\n\nReverse in place."},
+    {"remove", TFPY_METHOD(repeated_remove), METH_O,
+     "remove($self, value, /)\n--\n\nRemove the first element that equals `value`."},
+    {"clear", TFPY_METHOD(repeated_clear), METH_NOARGS,
+     "clear($self, /)\n--\n\nRemove all elements."},
+    {"_numbers", TFPY_METHOD(repeated_numbers), METH_NOARGS, NULL},
     {"_reorder", TFPY_METHOD(repeated_reorder), METH_O, NULL},
     {0},
 };
@@ -295,18 +358,13 @@ int tfpy_add_repeated_types(PyObject *module) {
         {Py_mp_ass_subscript, repeated_assign_subscript},
         {0},
     };
-    PyType_Slot iterator_slots[] = {
-        {Py_tp_dealloc, tfpy_container_iterator_dealloc},
-        {Py_tp_iter, PyObject_SelfIter},
-        {Py_tp_iternext, iterator_next},
-        {0},
-    };
     PyType_Spec spec = {"tfproto._native.RepeatedField", sizeof(tfpy_container), 0,
                         TFPY_VIEW_FLAGS | Py_TPFLAGS_SEQUENCE, slots};
-    PyType_Spec iterator_spec = {"tfproto._native._RepeatedIterator",
-                                 sizeof(tfpy_container_iterator), 0, TFPY_VIEW_FLAGS,
-                                 iterator_slots};
-    return tfpy_add_type(module, TFPY_REPEATED_TYPE, &spec) < 0
-               ? -1
-               : tfpy_add_type(module, TFPY_REPEATED_ITERATOR_TYPE, &iterator_spec);
+    if (tfpy_add_type(module, TFPY_REPEATED_TYPE, &spec) < 0) {
+        return -1;
+    }
+    return tfpy_add_iterator_type(module, TFPY_REPEATED_ITERATOR_TYPE,
+                                  "tfproto._native._RepeatedIterator",
+                                  sizeof(tfpy_container_iterator), tfpy_container_iterator_dealloc,
+                                  (iternextfunc)iterator_next);
 }

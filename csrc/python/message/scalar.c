@@ -1,12 +1,42 @@
 #include "python/message/scalar.h"
 
-PyObject *tfpy_string_to_python(upb_StringView text) {
+#include "core/memory.h"
+
+enum {
+    MAX_CACHED_STRING = 1 << 14
+};
+
+static PyObject *string_to_python(upb_StringView text) {
     PyObject *decoded = PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.size, NULL);
     if (decoded != NULL || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) {
         return decoded;
     }
     PyErr_Clear();
     return PyBytes_FromStringAndSize(text.data, (Py_ssize_t)text.size);
+}
+
+PyObject *tfpy_kept_string_to_python(tfpy_arena *arena, upb_StringView text) {
+    const size_t capacity = 1U << TFPY_STRING_CACHE_BITS;
+    if (arena->strings == NULL) {
+        if (++arena->strings_read < capacity) {
+            return string_to_python(text);
+        }
+        if ((arena->strings = tfp_alloc_zeroed(capacity, sizeof *arena->strings)) == NULL) {
+            return PyErr_NoMemory();
+        }
+    }
+    uint64_t scattered = (uintptr_t)text.data * UINT64_C(0x9e3779b97f4a7c15);
+    tfpy_cached_string *cached = &arena->strings[scattered >> (64 - TFPY_STRING_CACHE_BITS)];
+    if (cached->object != NULL && cached->text.data == text.data &&
+        cached->text.size == text.size) {
+        return Py_NewRef(cached->object);
+    }
+    PyObject *object = string_to_python(text);
+    if (object != NULL && text.size <= MAX_CACHED_STRING) {
+        cached->text = text;
+        Py_XSETREF(cached->object, Py_NewRef(object));
+    }
+    return object;
 }
 
 PyObject *tfpy_scalar_to_python(upb_CType type, upb_MessageValue value) {
@@ -27,7 +57,7 @@ PyObject *tfpy_scalar_to_python(upb_CType type, upb_MessageValue value) {
     case kUpb_CType_UInt64:
         return PyLong_FromUnsignedLongLong(value.uint64_val);
     case kUpb_CType_String:
-        return tfpy_string_to_python(value.str_val);
+        return string_to_python(value.str_val);
     default:
         return PyBytes_FromStringAndSize(value.str_val.data, (Py_ssize_t)value.str_val.size);
     }
@@ -37,6 +67,11 @@ bool tfpy_refuse_type(const tfpy_field *field, const char *expected, PyObject *o
     PyErr_Format(PyExc_TypeError, "%s.%U takes %s, not %s", tfpy_class_name(field->owner),
                  field->name, expected, Py_TYPE(object)->tp_name);
     return false;
+}
+
+/* An array of one element would pass for a number. */
+static bool is_numpy_array(PyObject *object) {
+    return strcmp(Py_TYPE(object)->tp_name, "numpy.ndarray") == 0;
 }
 
 /* False, perhaps with an OverflowError, if `number` does not fit. */
@@ -87,6 +122,9 @@ static bool integer_from_python(const tfpy_field *field, PyObject *object,
 /* NumPy's bool has no __index__. Its name has varied between versions. */
 static bool bool_from_python(const tfpy_field *field, PyObject *object, upb_MessageValue *value) {
     static const char numpy_bool[] = "numpy.bool";
+    if (is_numpy_array(object)) {
+        return tfpy_refuse_type(field, "a bool", object);
+    }
     if (strncmp(Py_TYPE(object)->tp_name, numpy_bool, sizeof numpy_bool - 1) != 0) {
         return integer_from_python(field, object, value);
     }
@@ -113,8 +151,7 @@ static bool enum_from_name(const tfpy_field *field, PyObject *name, upb_MessageV
 }
 
 static bool real_from_python(const tfpy_field *field, PyObject *object, upb_MessageValue *value) {
-    /* An array of one element would pass for a number. */
-    if (!PyFloat_Check(object) && strcmp(Py_TYPE(object)->tp_name, "numpy.ndarray") == 0) {
+    if (!PyFloat_Check(object) && is_numpy_array(object)) {
         return tfpy_refuse_type(field, "a float", object);
     }
     double real = PyFloat_AsDouble(object);

@@ -5,10 +5,12 @@
 #include "python/message/arena.h"
 #include "python/message/schema.h"
 
-/* A str, or bytes for a proto2 string that is not UTF-8. */
-PyObject *tfpy_string_to_python(upb_StringView text);
-
+/* A proto2 string that is not UTF-8 gives bytes. */
 PyObject *tfpy_scalar_to_python(upb_CType type, upb_MessageValue value);
+
+/* The same for a string field of a message in `arena`. A loop over events reads the same few names
+ * again and again, and gets the same objects, with their hashes already known. */
+PyObject *tfpy_kept_string_to_python(tfpy_arena *arena, upb_StringView text);
 
 /* Can run Python code, such as __index__. A string in `value` is borrowed from `object`. */
 bool tfpy_scalar_from_python(const tfpy_field *field, PyObject *object, upb_MessageValue *value);

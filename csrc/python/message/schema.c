@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "python/message/arena.h"
+#include "python/message/trace_fields.h"
 
 typedef struct {
     upb_DefPool *pool;
@@ -101,6 +102,29 @@ static bool resolve_field(const schema_set *schemas, tfpy_message_class *cls, in
     return field->oneof_name != NULL;
 }
 
+static tfpy_message_class *class_named(const schema_set *schemas, const char *full_name) {
+    tfpy_message_class *cls =
+        class_of(schemas, upb_DefPool_FindMessageByName(schemas->pool, full_name));
+    if (cls == NULL) {
+        PyErr_Format(PyExc_LookupError, "no message is called %s", full_name);
+    }
+    return cls;
+}
+
+static bool mark_way_to_events(const schema_set *schemas) {
+    static const uint32_t way[] = {SPACE_PLANES, PLANE_LINES, LINE_EVENTS};
+    tfpy_message_class *cls = class_named(schemas, "tensorflow.profiler.XSpace");
+    if (cls == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < TFP_COUNT_OF(way); i++) {
+        cls->events_field = tfpy_field_by_number(cls, way[i]);
+        cls = (tfpy_message_class *)cls->events_field->message_class;
+    }
+    cls->deferred_field = tfpy_field_by_number(cls, EVENT_STATS);
+    return true;
+}
+
 static bool fill_schemas(schema_set *schemas, const tfpy_state *state, PyObject *files) {
     schemas->pool = upb_DefPool_New();
     tfpy_arena *scratch = tfpy_allocated(schemas->pool != NULL) ? tfpy_arena_new(1 << 16) : NULL;
@@ -139,7 +163,7 @@ bool tfpy_load_schemas(tfpy_state *state, PyObject *files) {
         tfp_free(schemas);
         return false;
     }
-    if (!fill_schemas(schemas, state, files)) {
+    if (!fill_schemas(schemas, state, files) || !mark_way_to_events(schemas)) {
         Py_DECREF(capsule);
         return false;
     }
@@ -149,15 +173,7 @@ bool tfpy_load_schemas(tfpy_state *state, PyObject *files) {
 
 tfpy_message_class *tfpy_loaded_class(const tfpy_state *state, const char *full_name) {
     const schema_set *schemas = PyCapsule_GetPointer(state->objects[TFPY_SCHEMAS], NULL);
-    if (schemas == NULL) {
-        return NULL;
-    }
-    tfpy_message_class *cls =
-        class_of(schemas, upb_DefPool_FindMessageByName(schemas->pool, full_name));
-    if (cls == NULL) {
-        PyErr_Format(PyExc_LookupError, "no message is called %s", full_name);
-    }
-    return cls;
+    return schemas ? class_named(schemas, full_name) : NULL;
 }
 
 const tfpy_message_class *tfpy_find_message_class(const tfpy_state *state, const char *full_name) {
@@ -176,6 +192,11 @@ const tfpy_field *tfpy_find_member(const tfpy_message_class *cls, PyObject *name
             *is_oneof = field->name != name;
             return field;
         }
+    }
+    if (!PyUnicode_Check(name) && !PyBytes_Check(name)) {
+        PyErr_Format(PyExc_ValueError, "expected the name of a field, not %s",
+                     Py_TYPE(name)->tp_name);
+        return NULL;
     }
     Py_ssize_t size = PyBytes_Check(name) ? PyBytes_GET_SIZE(name) : 0;
     const char *text =

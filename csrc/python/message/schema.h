@@ -26,6 +26,9 @@ struct tfpy_message_class {
     PyGetSetDef *accessors; /* one per field, then a blank one */
     tfpy_field *fields;     /* in the order of the .proto file */
     int field_count;
+    /* For trace_decoder.h. NULL in other classes. */
+    const tfpy_field *events_field;   /* what leads to the events of an XSpace, XPlane or XLine */
+    const tfpy_field *deferred_field; /* an XEvent's stats */
 };
 
 /* Reads a list of serialized FileDescriptorProtos into the state. */
@@ -37,6 +40,16 @@ tfpy_message_class *tfpy_loaded_class(const tfpy_state *state, const char *full_
 /* The field called `name`, or the first member of the oneof called that, in which case
  * `*is_oneof` is set. NULL with an exception if there is neither. */
 const tfpy_field *tfpy_find_member(const tfpy_message_class *cls, PyObject *name, bool *is_oneof);
+
+/* `number` must be one of the class's. */
+static inline const tfpy_field *tfpy_field_by_number(const tfpy_message_class *cls,
+                                                     uint32_t number) {
+    const tfpy_field *field = cls->fields;
+    while (upb_MiniTableField_Number(field->layout) != number) {
+        field++;
+    }
+    return field;
+}
 
 static inline const char *tfpy_class_name(const tfpy_message_class *cls) {
     return upb_MessageDef_Name(cls->def);

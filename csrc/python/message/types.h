@@ -7,6 +7,7 @@
 int tfpy_add_message_base_type(PyObject *module);
 int tfpy_add_repeated_types(PyObject *module);
 int tfpy_add_map_types(PyObject *module);
+int tfpy_add_profile_types(PyObject *module);
 
 /* A new subclass of the base type, with an attribute for each field. `name` must outlive it. */
 PyObject *tfpy_new_message_type(PyObject *module, tfpy_message_class *cls, const char *name,

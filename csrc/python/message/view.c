@@ -1,5 +1,6 @@
 #include "python/message/view.h"
 
+#include "python/message/trace_decoder.h"
 #include "upb/message/accessors.h"
 #include "upb/reflection/message.h"
 
@@ -8,6 +9,9 @@ bool tfpy_open_container(const tfpy_node *node, const tfpy_field *field,
     upb_Arena *arena = node->place.arena->upb;
     container->field = field;
     container->place = node->place;
+    if (!tfpy_expand_message(node)) {
+        return false;
+    }
     if (field->key != NULL) {
         container->value.map = upb_Message_GetMutableMap(node->message, field->layout);
     } else {
@@ -83,4 +87,15 @@ PyObject *tfpy_container_compare(PyObject *container, PyObject *other, int opera
     PyObject *result = plain ? PyObject_RichCompare(plain, other, operation) : NULL;
     Py_XDECREF(plain);
     return result;
+}
+
+int tfpy_add_iterator_type(PyObject *module, tfpy_object_id id, const char *name, int size,
+                           destructor dealloc, iternextfunc next) {
+    PyType_Slot slots[] = {
+        {Py_tp_dealloc, dealloc},
+        {Py_tp_iter, PyObject_SelfIter},
+        {Py_tp_iternext, next},
+        {0},
+    };
+    return tfpy_add_type(module, id, &(PyType_Spec){name, size, 0, TFPY_VIEW_FLAGS, slots});
 }

@@ -79,6 +79,9 @@ PyObject *tfpy_container_repr(PyObject *container, PyTypeObject *plain_type);
 PyObject *tfpy_container_compare(PyObject *container, PyObject *other, int operation,
                                  PyTypeObject *plain_type);
 
+int tfpy_add_iterator_type(PyObject *module, tfpy_object_id id, const char *name, int size,
+                           destructor dealloc, iternextfunc next);
+
 #define TFPY_VIEW_FLAGS                                                                            \
     (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)
 

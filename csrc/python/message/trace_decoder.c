@@ -1,0 +1,303 @@
+#include "python/message/trace_decoder.h"
+
+#include "python/message/trace_fields.h"
+#include "upb/message/accessors.h"
+#include "utf8_range.h"
+
+#include "upb/port/def.inc"
+static size_t message_size(const upb_MiniTable *layout) {
+    return layout->UPB_PRIVATE(size);
+}
+#include "upb/port/undef.inc"
+
+enum {
+    MAX_LENGTH_SIZE = 5, /* upb refuses a length that is padded further */
+};
+
+/* Follows an event that has the marker. An input is under 2 GiB. */
+typedef struct {
+    uint32_t offset, size;
+} deferred_stats;
+
+typedef struct {
+    uint64_t metadata_id;
+    uint32_t value_number; /* 0 if there is no value */
+    upb_MessageValue value;
+} plain_stat;
+
+typedef struct {
+    uint64_t metadata_id, offset_ps, duration_ps;
+    bool has_offset;
+    tfp_reader stats;
+} plain_event;
+
+/* The plain encoding has one-byte tags in number order, each at most once. Its readers fail on
+ * anything else. */
+
+TFP_INLINE bool take_tag(tfp_reader *reader, uint32_t tag) {
+    if (tfp_reader_done(reader) || *reader->at != tag) {
+        return false;
+    }
+    reader->at++;
+    return true;
+}
+
+TFP_INLINE bool read_payload(tfp_reader *reader, tfp_bytes *payload) {
+    const uint8_t *start = reader->at;
+    uint64_t size;
+    return tfp_read_varint(reader, &size) && reader->at - start <= MAX_LENGTH_SIZE &&
+           tfp_read_bytes(reader, size, payload);
+}
+
+/* Moves past a child's tag and payload, or else not at all. */
+TFP_INLINE bool take_child(tfp_reader *reader, uint32_t number, tfp_bytes *payload) {
+    tfp_reader ahead = *reader;
+    if (!take_tag(&ahead, TFP_TAG(number, BYTES)) || !read_payload(&ahead, payload)) {
+        return false;
+    }
+    *reader = ahead;
+    return true;
+}
+
+static size_t count_children(tfp_reader reader, uint32_t number) {
+    size_t count = 0;
+    for (tfp_bytes payload; take_child(&reader, number, &payload);) {
+        count++;
+    }
+    return count;
+}
+
+TFP_INLINE bool read_optional_varint(tfp_reader *reader, uint32_t number, uint64_t *value) {
+    *value = 0;
+    return !take_tag(reader, TFP_TAG(number, VARINT)) || tfp_read_varint(reader, value);
+}
+
+TFP_INLINE bool read_stat_value(tfp_reader *reader, uint32_t tag, upb_MessageValue *value) {
+    if (tag == TFP_TAG(STAT_UINT64, VARINT) || tag == TFP_TAG(STAT_INT64, VARINT) ||
+        tag == TFP_TAG(STAT_REF, VARINT)) {
+        return tfp_read_varint(reader, &value->uint64_val);
+    }
+    if (tag == TFP_TAG(STAT_DOUBLE, FIXED64)) {
+        return tfp_read_fixed(reader, sizeof(double), &value->uint64_val);
+    }
+    tfp_bytes bytes;
+    if ((tag != TFP_TAG(STAT_STRING, BYTES) && tag != TFP_TAG(STAT_BYTES, BYTES)) ||
+        !read_payload(reader, &bytes)) {
+        return false;
+    }
+    value->str_val = (upb_StringView){(const char *)bytes.data, bytes.size};
+    return tag >> 3 == STAT_BYTES || utf8_range_IsValid(value->str_val.data, bytes.size);
+}
+
+/* Reads the stat that `stats` is at. */
+TFP_INLINE bool read_plain_stat(tfp_reader *stats, plain_stat *stat) {
+    tfp_bytes payload;
+    if (!take_child(stats, EVENT_STATS, &payload)) {
+        return false;
+    }
+    tfp_reader reader = tfp_reader_of(payload);
+    stat->value_number = 0;
+    if (!read_optional_varint(&reader, METADATA_ID, &stat->metadata_id)) {
+        return false;
+    }
+    if (tfp_reader_done(&reader)) {
+        return true;
+    }
+    uint32_t tag = *reader.at++;
+    stat->value_number = tag >> 3;
+    return read_stat_value(&reader, tag, &stat->value) && tfp_reader_done(&reader);
+}
+
+TFP_INLINE bool read_plain_event(tfp_reader reader, plain_event *event) {
+    if (!read_optional_varint(&reader, METADATA_ID, &event->metadata_id)) {
+        return false;
+    }
+    const uint8_t *before_offset = reader.at;
+    if (!read_optional_varint(&reader, EVENT_OFFSET, &event->offset_ps)) {
+        return false;
+    }
+    event->has_offset = reader.at != before_offset;
+    if (!read_optional_varint(&reader, EVENT_DURATION, &event->duration_ps)) {
+        return false;
+    }
+    event->stats = reader;
+    for (plain_stat stat; !tfp_reader_done(&reader);) {
+        if (!read_plain_stat(&reader, &stat)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Parsing. */
+
+/* XEvent's layout, looked up once for a run of events. */
+typedef struct {
+    size_t size;
+    upb_MiniTableField metadata_id, offset_ps, duration_ps, stats;
+} event_layout;
+
+static event_layout look_up_event_layout(const tfpy_message_class *cls) {
+    return (event_layout){
+        message_size(cls->layout),
+        *tfpy_field_by_number(cls, METADATA_ID)->layout,
+        *tfpy_field_by_number(cls, EVENT_OFFSET)->layout,
+        *tfpy_field_by_number(cls, EVENT_DURATION)->layout,
+        *tfpy_field_by_number(cls, EVENT_STATS)->layout,
+    };
+}
+
+TFP_INLINE upb_Message *build_event(tfpy_arena *arena, const event_layout *layout,
+                                    const plain_event *plain) {
+    deferred_stats stats = {(uint32_t)(plain->stats.at - arena->deferred_base),
+                            (uint32_t)(plain->stats.end - plain->stats.at)};
+    char *memory = upb_Arena_Malloc(arena->upb, layout->size + (stats.size ? sizeof stats : 0));
+    if (memory == NULL) {
+        return NULL;
+    }
+    upb_Message *event = memset(memory, 0, layout->size);
+    upb_Message_SetBaseFieldInt64(event, &layout->metadata_id, (int64_t)plain->metadata_id);
+    upb_Message_SetBaseFieldInt64(event, &layout->duration_ps, (int64_t)plain->duration_ps);
+    if (plain->has_offset) {
+        upb_Message_SetBaseFieldInt64(event, &layout->offset_ps, (int64_t)plain->offset_ps);
+    }
+    if (stats.size != 0) {
+        upb_Message_SetBaseField(event, &layout->stats, &arena->deferred_marker);
+        memcpy(memory + layout->size, &stats, sizeof stats);
+    }
+    return event;
+}
+
+static upb_DecodeStatus decode_with_upb(const tfpy_node *node, tfp_reader reader) {
+    if (tfp_reader_done(&reader)) {
+        return kUpb_DecodeStatus_Ok;
+    }
+    uint32_t depth = upb_DecodeOptions_MaxDepth((uint16_t)(TFPY_MAX_DEPTH - node->place.depth));
+    return upb_Decode((const char *)reader.at, (size_t)(reader.end - reader.at), node->message,
+                      node->cls->layout, NULL, (int)depth | kUpb_DecodeOption_AliasString,
+                      node->place.arena->upb);
+}
+
+static upb_DecodeStatus decode_message(const tfpy_node *node, tfp_reader reader);
+
+/* Decodes the run of children that `reader` is at. */
+static upb_DecodeStatus decode_children(const tfpy_node *parent, tfp_reader *reader) {
+    const tfpy_field *field = parent->cls->events_field;
+    const tfpy_message_class *cls = field->message_class;
+    const uint32_t number = upb_MiniTableField_Number(field->layout);
+    const bool are_events = cls->events_field == NULL;
+    const event_layout layout = are_events ? look_up_event_layout(cls) : (event_layout){0};
+    tfpy_arena *arena = parent->place.arena;
+    upb_Array *children =
+        upb_Message_GetOrCreateMutableArray(parent->message, field->layout, arena->upb);
+    if (children == NULL ||
+        !upb_Array_Reserve(children, upb_Array_Size(children) + count_children(*reader, number),
+                           arena->upb)) {
+        return kUpb_DecodeStatus_OutOfMemory;
+    }
+    upb_DecodeStatus status = kUpb_DecodeStatus_Ok;
+    for (tfp_bytes payload;
+         status == kUpb_DecodeStatus_Ok && take_child(reader, number, &payload);) {
+        plain_event plain;
+        bool is_plain = are_events && read_plain_event(tfp_reader_of(payload), &plain);
+        upb_Message *child = is_plain ? build_event(arena, &layout, &plain)
+                                      : upb_Message_New(cls->layout, arena->upb);
+        if (child == NULL ||
+            !upb_Array_Append(children, (upb_MessageValue){.msg_val = child}, arena->upb)) {
+            return kUpb_DecodeStatus_OutOfMemory;
+        }
+        if (!is_plain) {
+            tfpy_node node = tfpy_child_node(&parent->place, field, child);
+            status = (are_events ? decode_with_upb : decode_message)(&node, tfp_reader_of(payload));
+        }
+    }
+    return status;
+}
+
+/* Moves to the next child, or to the end if there is none or the way is damaged. */
+static void skip_to_child(tfp_reader *reader, uint32_t number) {
+    tfp_bytes payload;
+    tfp_field skipped;
+    for (tfp_reader ahead = *reader; !take_child(&ahead, number, &payload); *reader = ahead) {
+        if (!tfp_read_field(&ahead, &skipped)) {
+            reader->at = reader->end;
+            return;
+        }
+    }
+}
+
+/* Decoding the pieces of a message one after the other is the same as decoding it whole. */
+static upb_DecodeStatus decode_message(const tfpy_node *node, tfp_reader reader) {
+    upb_DecodeStatus status = kUpb_DecodeStatus_Ok;
+    while (status == kUpb_DecodeStatus_Ok && !tfp_reader_done(&reader)) {
+        const uint8_t *start = reader.at;
+        skip_to_child(&reader, upb_MiniTableField_Number(node->cls->events_field->layout));
+        status = decode_with_upb(node, (tfp_reader){start, reader.at});
+        if (status == kUpb_DecodeStatus_Ok && !tfp_reader_done(&reader)) {
+            status = decode_children(node, &reader);
+        }
+    }
+    return status;
+}
+
+upb_DecodeStatus tfpy_decode_trace(const tfpy_node *root, tfp_bytes wire) {
+    tfpy_arena *arena = root->place.arena;
+    arena->deferred_base = wire.data;
+    arena->deferred_marker = upb_Array_New(arena->upb, kUpb_CType_Message);
+    return arena->deferred_marker ? decode_message(root, tfp_reader_of(wire))
+                                  : kUpb_DecodeStatus_OutOfMemory;
+}
+
+/* Expanding. */
+
+static upb_Array *build_stats(const tfpy_message_class *cls, tfp_reader reader, upb_Arena *arena) {
+    upb_Array *stats = upb_Array_New(arena, kUpb_CType_Message);
+    if (stats == NULL || !upb_Array_Reserve(stats, count_children(reader, EVENT_STATS), arena)) {
+        return NULL;
+    }
+    for (plain_stat plain; read_plain_stat(&reader, &plain);) {
+        upb_Message *stat = upb_Message_New(cls->layout, arena);
+        if (stat == NULL || !upb_Array_Append(stats, (upb_MessageValue){.msg_val = stat}, arena)) {
+            return NULL;
+        }
+        upb_Message_SetBaseFieldInt64(stat, tfpy_field_by_number(cls, METADATA_ID)->layout,
+                                      (int64_t)plain.metadata_id);
+        if (plain.value_number != 0) {
+            upb_Message_SetBaseField(stat, tfpy_field_by_number(cls, plain.value_number)->layout,
+                                     &plain.value);
+        }
+    }
+    return stats;
+}
+
+bool tfpy_expand_message(const tfpy_node *node) {
+    const tfpy_arena *arena = node->place.arena;
+    const tfpy_field *field = node->cls->deferred_field;
+    if (field == NULL || arena->deferred_marker == NULL ||
+        upb_Message_GetArray(node->message, field->layout) != arena->deferred_marker) {
+        return true;
+    }
+    deferred_stats note;
+    memcpy(&note, (const char *)node->message + message_size(node->cls->layout), sizeof note);
+    tfp_bytes wire = {arena->deferred_base + note.offset, note.size};
+    upb_Array *stats = build_stats(field->message_class, tfp_reader_of(wire), arena->upb);
+    if (stats != NULL) {
+        upb_Message_SetBaseField(node->message, field->layout, &stats);
+    }
+    return tfpy_allocated(stats != NULL);
+}
+
+bool tfpy_expand_tree(const tfpy_node *node) {
+    const tfpy_field *field = node->cls->events_field;
+    if (field == NULL || node->place.arena->deferred_marker == NULL) {
+        return tfpy_expand_message(node);
+    }
+    const upb_Array *children = upb_Message_GetArray(node->message, field->layout);
+    for (size_t i = 0; children != NULL && i < upb_Array_Size(children); i++) {
+        tfpy_node child = tfpy_child_node(&node->place, field, upb_Array_Get(children, i).msg_val);
+        if (!tfpy_expand_tree(&child)) {
+            return false;
+        }
+    }
+    return true;
+}
