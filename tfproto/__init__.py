@@ -3,7 +3,7 @@
 from ._errors import DataWarning, DecodeError, Error, NoMatchError
 
 try:
-    import tfproto._native as _native  # noqa: F401
+    __import__("tfproto._native")
 except ModuleNotFoundError as error:
     if error.name != "tfproto._native":
         raise

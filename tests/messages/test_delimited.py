@@ -1,3 +1,4 @@
+import gzip
 import io
 import itertools
 
@@ -82,6 +83,14 @@ def test_damage_is_reported_after_the_good_messages(tmp_path, damage, complaint)
             with pytest.raises(DecodeError, match=complaint) as caught:
                 next(reader)
             assert (caught.value.path, caught.value.offset) == (str(path), len(framed(LINES)))
+
+
+def test_a_gzipped_stream_is_named_as_such():
+    packed = gzip.compress(framed(LINES))
+    with pytest.raises(DecodeError, match="gzipped"):
+        next(read_delimited(io.BytesIO(packed), XLine))
+    with gzip.open(io.BytesIO(packed)) as stream:
+        assert [*read_delimited(stream, XLine)] == LINES
 
 
 def test_wrong_arguments_are_refused_at_once():

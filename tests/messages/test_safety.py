@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import gc
+import gzip
 import mmap
 import os
 import subprocess
@@ -195,6 +196,13 @@ def test_a_failed_parse_names_the_type_and_keeps_the_message():
     with pytest.raises(tfproto.DecodeError, match=r"this XLine: .*cut short"):
         line.ParseFromString(b"\x22\xff\xff\xff\xff\x07")
     assert line.name == "kept"
+
+
+def test_a_failed_parse_of_a_trace_says_what_to_do():
+    with pytest.raises(tfproto.DecodeError, match="salvage=True"):
+        XSpace.FromString(WIRE[:-1])
+    with pytest.raises(tfproto.DecodeError, match="gzipped"):
+        XSpace.FromString(gzip.compress(WIRE))
 
 
 def test_threads_share_a_parsed_trace():

@@ -18,6 +18,8 @@ AnyMessage = TypeVar("AnyMessage", bound=Message)
 _READ_AHEAD = 1 << 15
 # A damaged length must not reserve memory for bytes that are not there.
 _LARGEST_READ = 1 << 24
+# As a frame, this would open a group, which no schema here has.
+_GZIP_START = b"\x1f\x8b\x08"
 
 
 def read_delimited(
@@ -61,6 +63,8 @@ def _read_stream(
                 raise DecodeError("the stream ends in the middle of a message", path, offset)
             return
         block = b"".join(pieces)
+        if offset == 0 and block.startswith(_GZIP_START):
+            raise DecodeError("the stream is gzipped: pass it through gzip.open()", path, offset)
         messages: list[AnyMessage] = []
         try:
             used, missing = parse_delimited(message_type, block, messages, path, offset)

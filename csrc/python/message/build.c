@@ -79,7 +79,10 @@ bool tfpy_build_elements(const tfpy_container *container, PyObject *iterable, bo
     for (PyObject *item; ok && (item = PyIter_Next(iterator)) != NULL;) {
         upb_MessageValue element;
         ok = tfpy_build_element(container, item, allow_dict, &element) &&
-             tfpy_allocated(TFP_PUSH(elements, element));
+             tfpy_allocated(TFP_RESERVE(elements, 1));
+        if (ok) {
+            elements->items[elements->count++] = element;
+        }
         Py_DECREF(item);
     }
     Py_XDECREF(iterator);

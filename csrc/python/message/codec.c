@@ -34,6 +34,17 @@ static bool check_size(const tfpy_message_class *cls, const tfpy_input *input) {
                         "size");
 }
 
+static const char *explain_damage(const tfpy_message_class *cls, tfp_bytes wire) {
+    if (wire.size >= 2 && memcmp(wire.data, "\x1f\x8b", 2) == 0) {
+        return "the data is gzipped; decompress it first";
+    }
+    if (strcmp(tfpy_class_name(cls), "XSpace") == 0) {
+        return "the data is damaged, cut short or of another type; "
+               "tfproto.open_trace(salvage=True) reads what is left of a trace";
+    }
+    return "the data is damaged, cut short or of another type";
+}
+
 static bool check_status(const tfpy_message_class *cls, const tfpy_input *input,
                          upb_DecodeStatus status) {
     switch (status) {
@@ -46,7 +57,7 @@ static bool check_status(const tfpy_message_class *cls, const tfpy_input *input,
     case kUpb_DecodeStatus_BadUtf8:
         return refuse_input(cls, input, "a string field is not UTF-8");
     default:
-        return refuse_input(cls, input, "the data is damaged, cut short or of another type");
+        return refuse_input(cls, input, explain_damage(cls, input->wire));
     }
 }
 

@@ -273,9 +273,9 @@ static PyObject *message_has_field(PyObject *self, PyObject *name) {
 static PyObject *message_clear_field(PyObject *self, PyObject *name) {
     const tfpy_node *node = tfpy_node_of(self);
     bool is_oneof;
-    const tfpy_field *field;
-    if (!tfpy_begin_edit(&node->place) ||
-        (field = tfpy_find_member(node->cls, name, &is_oneof)) == NULL) {
+    const tfpy_field *field =
+        tfpy_begin_edit(&node->place) ? tfpy_find_member(node->cls, name, &is_oneof) : NULL;
+    if (field == NULL) {
         return NULL;
     }
     field = is_oneof ? chosen_member(node, field) : field;

@@ -21,7 +21,8 @@ PyObject *tfpy_kept_string_to_python(tfpy_arena *arena, upb_StringView text) {
         if (++arena->strings_read < capacity) {
             return string_to_python(text);
         }
-        if ((arena->strings = tfp_alloc_zeroed(capacity, sizeof *arena->strings)) == NULL) {
+        arena->strings = tfp_alloc_zeroed(capacity, sizeof *arena->strings);
+        if (arena->strings == NULL) {
             return PyErr_NoMemory();
         }
     }

@@ -28,8 +28,11 @@ static void free_schemas(PyObject *capsule) {
 }
 
 static bool add_class(schema_set *schemas, const upb_MessageDef *def) {
-    tfpy_message_class cls = {.layout = upb_MessageDef_MiniTable(def), .def = def};
-    bool ok = tfpy_allocated(TFP_PUSH(&schemas->classes, cls));
+    bool ok = tfpy_allocated(TFP_RESERVE(&schemas->classes, 1));
+    if (ok) {
+        schemas->classes.items[schemas->classes.count++] =
+            (tfpy_message_class){.layout = upb_MessageDef_MiniTable(def), .def = def};
+    }
     for (int i = 0; ok && i < upb_MessageDef_NestedMessageCount(def); i++) {
         ok = add_class(schemas, upb_MessageDef_NestedMessage(def, i));
     }
