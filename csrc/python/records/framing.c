@@ -48,9 +48,10 @@ static PyObject *frame_records(PyObject *Py_UNUSED(module), PyObject *args) {
     }
     tfp_crc32c_function *crc = tfp_crc32c_select();
     block_buffer block = {0};
-    for (PyObject *item; block.count < (size_t)enough && (item = PyIter_Next(items)); count++) {
-        int status = append_frame(&block, crc, item);
-        Py_DECREF(item);
+    for (; block.count < (size_t)enough; count++) {
+        PyObject *item = PyIter_Next(items);
+        int status = item ? append_frame(&block, crc, item) : -1;
+        Py_XDECREF(item);
         if (status < 0) {
             break;
         }
