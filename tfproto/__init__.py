@@ -63,6 +63,7 @@ __all__ += _HOMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import _native as _native
     from ._debug.alerts import Alert as Alert
     from ._debug.debug_info import DebugInfo as DebugInfo
     from ._debug.debug_info import open_debug_info as open_debug_info
