@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #ifdef TFP_INJECT_FAULTS
 #include <stdatomic.h>
 
@@ -37,6 +41,18 @@ void *tfp_alloc(size_t count, size_t size) {
 void *tfp_alloc_zeroed(size_t count, size_t size) {
     size_t bytes = request_size(count, size);
     return bytes ? calloc(1, bytes) : NULL;
+}
+
+void *tfp_alloc_large(size_t count, size_t size) {
+    uint8_t *block = tfp_alloc_zeroed(count, size);
+#ifdef MADV_HUGEPAGE
+    const size_t huge_page = (size_t)2 << 20;
+    if (block != NULL && count * size >= 2 * huge_page) {
+        size_t lead = -(uintptr_t)block % huge_page;
+        (void)madvise(block + lead, (count * size - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+#endif
+    return block;
 }
 
 void *tfp_realloc(void *block, size_t count, size_t size) {

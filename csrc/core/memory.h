@@ -14,6 +14,9 @@ void *tfp_alloc_zeroed(size_t count, size_t size);
 void *tfp_realloc(void *block, size_t count, size_t size);
 void tfp_free(void *block);
 
+/* tfp_alloc_zeroed for an array of many megabytes: it asks for huge pages, to save page faults. */
+void *tfp_alloc_large(size_t count, size_t size);
+
 /* A growable array. All zeros is empty, and tfp_free(items) disposes of it. */
 #define TFP_VECTOR(type)                                                                           \
     struct {                                                                                       \
