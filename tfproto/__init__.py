@@ -16,6 +16,9 @@ __version__ = "0.1.0"
 
 # Loaded on first use, which keeps `import tfproto` quick.
 _EXPORTS = {
+    "_native": ("Event", "Line", "Plane"),
+    "_trace.discovery": ("list_runs",),
+    "_trace.trace": ("Trace", "open_trace"),
     "_debug.alerts": ("Alert",),
     "_debug.debug_info": ("DebugInfo", "open_debug_info"),
     "_debug.dump": ("Dump", "open_dump"),
@@ -80,9 +83,15 @@ if TYPE_CHECKING:
     from ._messages.classes import Message as Message
     from ._messages.delimited import read_delimited as read_delimited
     from ._messages.delimited import write_delimited as write_delimited
+    from ._native import Event as Event
+    from ._native import Line as Line
+    from ._native import Plane as Plane
     from ._problems import Problem as Problem
     from ._records import read_records as read_records
     from ._records import write_records as write_records
+    from ._trace.discovery import list_runs as list_runs
+    from ._trace.trace import Trace as Trace
+    from ._trace.trace import open_trace as open_trace
     from .debug_event_pb2 import CodeLocation as CodeLocation
     from .debug_event_pb2 import DebugEvent as DebugEvent
     from .debug_event_pb2 import DebuggedDevice as DebuggedDevice

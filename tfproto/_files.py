@@ -49,6 +49,9 @@ class Location(NamedTuple):
             return self._replace(path=self.path.rstrip("/").rpartition("/")[0])
         return self._replace(path=os.path.dirname(self.path) or os.curdir)
 
+    def absolute(self) -> Location:
+        return self if self.is_remote else self._replace(path=os.path.abspath(self.path))
+
     def child(self, name: str) -> Location:
         if self.is_remote:
             return self._replace(path=f"{self.path.rstrip('/')}/{name}")

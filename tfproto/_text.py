@@ -12,3 +12,11 @@ def printable(text: str) -> str:
 
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A spreadsheet would run a CSV cell that starts like a formula, unless an apostrophe leads."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text

@@ -22,8 +22,17 @@ static inline void tfp_sum_merge(tfp_sum *sum, tfp_sum other) {
     sum->high += other.high + (sum->low < other.low);
 }
 
+static inline void tfp_sum_subtract(tfp_sum *sum, tfp_sum other) {
+    sum->high -= other.high + (sum->low < other.low);
+    sum->low -= other.low;
+}
+
+static inline tfp_sum tfp_sum_of(int64_t value) {
+    return (tfp_sum){(uint64_t)value, -(int64_t)(value < 0)};
+}
+
 static inline void tfp_sum_add(tfp_sum *sum, int64_t value) {
-    tfp_sum_merge(sum, (tfp_sum){(uint64_t)value, -(int64_t)(value < 0)});
+    tfp_sum_merge(sum, tfp_sum_of(value));
 }
 
 #endif

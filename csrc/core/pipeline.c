@@ -4,7 +4,9 @@
 #include "core/thread.h"
 
 /* Starting a thread costs about as much as scanning a quarter of this. */
-enum { BYTES_PER_WORKER = 512 << 10 };
+enum {
+    BYTES_PER_WORKER = 512 << 10
+};
 
 typedef struct {
     tfp_task task;

@@ -9,7 +9,9 @@
 #include "core/compiler.h"
 #include "core/control.h"
 
-enum { TFP_SLOTS_PER_WORKER = 8 };
+enum {
+    TFP_SLOTS_PER_WORKER = 8
+};
 
 typedef struct {
     size_t index;

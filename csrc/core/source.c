@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-enum { LARGEST_READ = 1 << 30 };
+enum {
+    LARGEST_READ = 1 << 30
+};
 
 #ifdef _WIN32
 #include <io.h>
@@ -56,8 +58,8 @@ static int64_t read_at(int descriptor, uint8_t *out, size_t size, uint64_t offse
 }
 #endif
 
-bool tfp_source_from_file(tfp_source *source, int descriptor, bool is_watched, tfp_error *error) {
-    *source = (tfp_source){.descriptor = descriptor, .is_watched = is_watched};
+bool tfp_source_from_file(tfp_source *source, int descriptor, tfp_error *error) {
+    *source = (tfp_source){.descriptor = descriptor, .is_watched = true};
     return describe_file(source, error);
 }
 
@@ -82,7 +84,8 @@ bool tfp_source_read(const tfp_source *source, uint64_t offset, size_t size, uin
     }
     for (size_t done = 0; done < size;) {
         size_t wanted = TFP_MIN(size - done, LARGEST_READ);
-        int64_t count = read_at(source->descriptor, out + done, wanted, offset + done);
+        int64_t count =
+            read_at(source->descriptor, out + done, wanted, source->base + offset + done);
         if (count == 0) {
             return tfp_fail_changed(error);
         }

@@ -8,6 +8,7 @@
 typedef struct {
     const uint8_t *memory; /* borrowed; NULL for a file */
     int descriptor;        /* borrowed */
+    uint64_t base;         /* where in the file the source begins */
     uint64_t size;
     /* With `is_watched`, every read proves that the file is still the one first seen. */
     bool is_watched;
@@ -16,16 +17,19 @@ typedef struct {
 } tfp_source;
 
 /* Zeros that follow the bytes in a buffer, so that decoders can load whole words near the end. */
-enum { TFP_BUFFER_PADDING = 64 };
+enum {
+    TFP_BUFFER_PADDING = 64
+};
 
 typedef TFP_VECTOR(uint8_t) tfp_buffer;
 
 static inline bool tfp_fail_changed(tfp_error *error) {
-    return tfp_fail_data(error, TFP_NO_OFFSET, "the file changed after it was opened: open it again");
+    return tfp_fail_data(error, TFP_NO_OFFSET,
+                         "the file changed after it was opened: open it again");
 }
 
-TFP_MUST_CHECK bool tfp_source_from_file(tfp_source *source, int descriptor, bool is_watched,
-                                         tfp_error *error);
+/* A whole file, watched. */
+TFP_MUST_CHECK bool tfp_source_from_file(tfp_source *source, int descriptor, tfp_error *error);
 
 /* Reads exactly `size` bytes. */
 TFP_MUST_CHECK bool tfp_source_read(const tfp_source *source, uint64_t offset, size_t size,

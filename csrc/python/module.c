@@ -8,6 +8,7 @@
 #include "python/message/api.h"
 #include "python/records/framing.h"
 #include "python/records/reader.h"
+#include "python/trace/types.h"
 
 int tfpy_add_type(PyObject *module, tfpy_object_id id, PyType_Spec *spec) {
     PyObject *type = PyType_FromModuleAndSpec(module, spec, NULL);
@@ -89,13 +90,10 @@ static PyMethodDef module_methods[] = {
 };
 
 static PyModuleDef_Slot module_slots[] = {
-    {Py_mod_exec, import_errors},
-    {Py_mod_exec, tfpy_add_messages},
-    {Py_mod_exec, tfpy_add_framing},
-    {Py_mod_exec, tfpy_add_record_reader},
-    {Py_mod_exec, tfpy_add_tensors},
-    {Py_mod_exec, tfpy_add_tensor_scan},
-    {0},
+    {Py_mod_exec, import_errors},          {Py_mod_exec, tfpy_add_traces},
+    {Py_mod_exec, tfpy_add_messages},      {Py_mod_exec, tfpy_add_framing},
+    {Py_mod_exec, tfpy_add_record_reader}, {Py_mod_exec, tfpy_add_tensors},
+    {Py_mod_exec, tfpy_add_tensor_scan},   {0},
 };
 
 static PyModuleDef module_definition = {

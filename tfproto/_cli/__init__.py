@@ -16,6 +16,8 @@ from .._text import printable
 # Each command's module has `configure(parser, command)`, which sets the default `handler`: a
 # function from the parsed arguments to the exit status. Only the chosen module is imported.
 _COMMANDS: dict[str, tuple[str, str]] = {
+    "info": ("info", "describe a trace, a debugger dump or a debug-info file"),
+    "summary": ("summary", "total a trace's events by plane, line and name"),
     "nan": ("nan", "find the first Inf or NaN in a debugger dump"),
     "cat": ("cat", "print the records of a TFRecord file or a debugger dump"),
 }

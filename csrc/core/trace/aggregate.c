@@ -139,8 +139,7 @@ static bool add_aggregated_event(const aggregator *self, tfp_totals *totals, con
     tfp_sum_add(&totals->extra_occurrences, occurrences);
     tfp_sum_add(&totals->extra_occurrences, -1);
     tfp_sum_add(&totals->covered, event->duration);
-    tfp_sum_add(&totals->covered, ~self_time); /* with the next line, an overflow-free negation */
-    tfp_sum_add(&totals->covered, 1);
+    tfp_sum_subtract(&totals->covered, tfp_sum_of(self_time));
     totals->min = has_min ? TFP_MIN(totals->min, min) : totals->min;
     totals->max = occurrences == 1 ? TFP_MAX(totals->max, event->duration) : totals->max;
     totals->min_is_unknown |= !has_min;
@@ -197,8 +196,8 @@ static bool note_owners(const aggregator *self, tfp_task step, const tfp_batch *
             }
         }
         bool is_selected = low < batch->count && batch->places.items[low].row == wanted;
-        if (!TFP_PUSH(owners, (owner){(uint32_t)step.worker,
-                                      is_selected ? group_of_row[low] : NO_GROUP})) {
+        if (!TFP_PUSH(owners,
+                      (owner){(uint32_t)step.worker, is_selected ? group_of_row[low] : NO_GROUP})) {
             return false;
         }
     }

@@ -131,7 +131,9 @@ static void fill(tfp_cells cells, size_t count, tfp_cell cell) {
 }
 
 /* A kind that no value has: the event has not set this stat, so its metadata's value counts. */
-enum { UNSET = 0xff };
+enum {
+    UNSET = 0xff
+};
 
 /* With `only_unset`, it leaves alone the cells that the events' own stats have set. */
 TFP_INLINE bool fill_by_metadata(const tfp_column *column, const tfp_batch *batch, tfp_cells cells,

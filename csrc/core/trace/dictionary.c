@@ -8,7 +8,9 @@
 #include "core/memory.h"
 #include "core/thread.h"
 
-enum { FIRST_TABLE_SIZE = 64 };
+enum {
+    FIRST_TABLE_SIZE = 64
+};
 
 typedef struct {
     uint64_t hash, bits;

@@ -2,7 +2,9 @@
 
 #include "core/arithmetic.h"
 
-enum { PS_PER_NS = 1000 };
+enum {
+    PS_PER_NS = 1000
+};
 
 /* From a line that starts within this of 0, varints of 56 bits cannot overflow. */
 static const int64_t SAFE_LINE_START = INT64_MAX - ((int64_t)1 << 57);

@@ -2,7 +2,9 @@
 
 #include "core/hash.h"
 
-enum { FIRST_CELL_COUNT = 256 };
+enum {
+    FIRST_CELL_COUNT = 256
+};
 
 static size_t first_probe(const tfp_groups *groups, const uint64_t *key) {
     uint64_t hash = tfp_hash_seed(groups->cells);
@@ -102,7 +104,8 @@ bool tfp_groups_merge(tfp_groups *whole, const tfp_groups *const *parts, size_t 
     for (size_t i; ok && (i = earliest_part(parts, next, part_count)) < part_count; next[i]++) {
         const tfp_totals *totals = &parts[i]->totals.items[next[i]];
         uint32_t group;
-        ok = tfp_groups_find(whole, tfp_groups_key(parts[i], next[i]), totals->first_offset, &group);
+        ok =
+            tfp_groups_find(whole, tfp_groups_key(parts[i], next[i]), totals->first_offset, &group);
         if (ok) {
             merge_totals(&whole->totals.items[group], totals);
         }

@@ -5,7 +5,10 @@
 #include "core/arithmetic.h"
 #include "core/trace/columns.h"
 
-enum { TFP_MAX_KEYS = 16, TFP_BITS_PER_KIND = 4 };
+enum {
+    TFP_MAX_KEYS = 16,
+    TFP_BITS_PER_KIND = 4
+};
 
 /* A key of `width` cells is `width + 1` words: their kinds, packed, and then their bits. */
 typedef uint64_t tfp_key[TFP_MAX_KEYS + 1];

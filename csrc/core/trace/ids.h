@@ -13,7 +13,8 @@ typedef struct {
      * `count` is the position of every id that is not. */
     uint64_t *ids;
     uint32_t count;
-    /* The positions of small ids. The rest take a binary search, which no choice of ids can slow. */
+    /* The positions of small ids. The rest take a binary search, which no choice of ids can slow.
+     */
     uint32_t *dense;
     size_t dense_count;
 } tfp_ids;

@@ -226,7 +226,8 @@ static bool add_line(indexer *self, tfp_range range, tfp_error *error) {
         return tfp_fail_data(error, range.begin, "the trace has over 1,000,000 lines");
     }
     for (uint64_t at = range.begin; at < range.end; at += TFP_CHUNK_SIZE) {
-        if (!TFP_PUSH(&self->chunks, (chunk){line, {at, TFP_MIN(at + TFP_CHUNK_SIZE, range.end)}})) {
+        if (!TFP_PUSH(&self->chunks,
+                      (chunk){line, {at, TFP_MIN(at + TFP_CHUNK_SIZE, range.end)}})) {
             return tfp_fail_memory(error);
         }
     }

@@ -10,7 +10,8 @@ typedef struct {
     size_t first, count;
 } tfp_stat_span;
 
-/* Arrays go by position (see ids.h). Each has one more item, with an empty name, for unknown ids. */
+/* Arrays go by position (see ids.h). Each has one more item, with an empty name, for unknown ids.
+ */
 typedef struct {
     tfp_buffer fields; /* XPlane fields as they were in the file; all strings point here */
 

@@ -42,7 +42,8 @@ static bool nest_unsorted_lines(const surveyor *self, const tfp_control *control
     const tfp_scan *scan = self->scan;
     for (tfp_steps steps = {0, 0}; steps.end < scan->blocks.count;) {
         uint32_t line = scan->blocks.items[steps.end]->line;
-        steps = (tfp_steps){steps.end, steps.end + scan->plane.index->lines.items[line].block_count};
+        steps =
+            (tfp_steps){steps.end, steps.end + scan->plane.index->lines.items[line].block_count};
         if (!atomic_load(&self->is_unsorted[line])) {
             continue;
         }

@@ -2,7 +2,10 @@
 
 #include "core/trace/stitch.h"
 
-enum { INSERTION_RUN = 16, ITEMS_PER_POLL = 1 << 16 };
+enum {
+    INSERTION_RUN = 16,
+    ITEMS_PER_POLL = 1 << 16
+};
 
 typedef struct {
     tfp_span span;

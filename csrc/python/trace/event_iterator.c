@@ -1,0 +1,143 @@
+#include "python/trace/event_iterator.h"
+
+#include "python/trace/event.h"
+
+typedef struct {
+    PyObject_HEAD
+    PyObject *planes;  /* an iterator of those to come, or NULL */
+    tfpy_plane *plane; /* its scan is loaded */
+    tfp_steps steps;   /* still to be read */
+    tfpy_line *line;   /* of the batch */
+    tfp_batch batch;
+    size_t row, row_count; /* equal while the batch is being replaced */
+    bool is_advancing;
+} iterator_object;
+
+PyObject *tfpy_iterate_line(tfpy_line *line) {
+    const tfpy_scan *scan = tfpy_plane_scan(line->plane);
+    if (scan == NULL) {
+        return NULL;
+    }
+    PyTypeObject *type = tfpy_type(scan->data->file->state, TFPY_EVENT_ITERATOR_TYPE);
+    iterator_object *self = (iterator_object *)type->tp_alloc(type, 0);
+    if (self != NULL) {
+        self->plane = (tfpy_plane *)Py_NewRef(line->plane);
+        self->line = (tfpy_line *)Py_NewRef(line);
+        self->steps = tfpy_scan_line_steps(scan, line->number);
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *iterator_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
+    PyObject *planes;
+    iterator_object *self =
+        PyArg_ParseTuple(args, "O", &planes) ? (iterator_object *)type->tp_alloc(type, 0) : NULL;
+    if (self != NULL) {
+        self->planes = PyObject_GetIter(planes);
+        if (self->planes == NULL) {
+            Py_CLEAR(self);
+        }
+    }
+    return (PyObject *)self;
+}
+
+static int iterator_traverse(iterator_object *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(self->planes);
+    return 0;
+}
+
+static int iterator_clear(iterator_object *self) {
+    Py_CLEAR(self->planes);
+    return 0;
+}
+
+static void iterator_dealloc(iterator_object *self) {
+    PyObject_GC_UnTrack(self);
+    iterator_clear(self);
+    Py_XDECREF(self->plane);
+    Py_XDECREF(self->line);
+    tfp_batch_free(&self->batch);
+    tfpy_free_instance((PyObject *)self);
+}
+
+/* False at the end, or with an exception. */
+static bool enter_next_plane(iterator_object *self) {
+    PyObject *next = self->planes ? PyIter_Next(self->planes) : NULL;
+    if (next == NULL) {
+        return false;
+    }
+    const tfpy_scan *scan = NULL;
+    if (Py_IS_TYPE(next, tfpy_type(tfpy_state_of((PyObject *)self), TFPY_PLANE_TYPE))) {
+        scan = tfpy_plane_scan((tfpy_plane *)next);
+    } else {
+        PyErr_SetString(PyExc_TypeError, "expected a Plane");
+    }
+    if (scan == NULL) {
+        Py_DECREF(next);
+        return false;
+    }
+    Py_CLEAR(self->line);
+    Py_XSETREF(self->plane, (tfpy_plane *)next);
+    self->steps = tfp_scan_all_steps(&scan->scan);
+    return true;
+}
+
+/* A step that fails stays next, so that trying again cannot skip its events. */
+static bool read_next_step(iterator_object *self) {
+    if (PyErr_CheckSignals() < 0 ||
+        !tfpy_scan_read(self->plane->scan, self->steps.begin, &self->batch)) {
+        return false;
+    }
+    if (self->line == NULL || self->line->number != self->batch.block->line) {
+        Py_XSETREF(self->line, tfpy_new_line(self->plane, self->batch.block->line));
+        if (self->line == NULL) {
+            return false;
+        }
+    }
+    self->steps.begin++;
+    self->row = 0;
+    self->row_count = self->batch.count;
+    return true;
+}
+
+static bool advance(iterator_object *self) {
+    if (self->is_advancing) {
+        PyErr_SetString(PyExc_ValueError, "the event iterator is already running");
+        return false;
+    }
+    self->is_advancing = true;
+    bool ok = true;
+    while (ok && self->row == self->row_count) {
+        ok = self->steps.begin == self->steps.end ? enter_next_plane(self) : read_next_step(self);
+    }
+    self->is_advancing = false;
+    return ok;
+}
+
+static PyObject *iterator_next(iterator_object *self) {
+    if (TFP_UNLIKELY(self->row == self->row_count) && !advance(self)) {
+        return NULL;
+    }
+    PyObject *event = tfpy_new_event(self->line, &self->batch, self->row);
+    self->row += event != NULL;
+    return event;
+}
+
+static PyType_Slot iterator_slots[] = {
+    {Py_tp_doc, "An iterator of events, in file order."},
+    {Py_tp_new, iterator_new},
+    {Py_tp_traverse, iterator_traverse},
+    {Py_tp_clear, iterator_clear},
+    {Py_tp_dealloc, iterator_dealloc},
+    {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, iterator_next},
+    {0},
+};
+
+PyType_Spec tfpy_event_iterator_spec = {
+    .name = "tfproto._native.EventIterator",
+    .basicsize = sizeof(iterator_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_HAVE_GC,
+    .slots = iterator_slots,
+};

@@ -1,0 +1,237 @@
+#include "python/trace/scan.h"
+
+#include <structmember.h>
+
+#include "core/trace/census.h"
+#include "python/trace/specs.h"
+#include "python/trace/values.h"
+
+enum {
+    CLOCK_COLUMNS = 2
+};
+
+bool tfpy_scan_number_rows(tfpy_scan *scan) {
+    if (scan->first_rows != NULL) {
+        return true;
+    }
+    tfpy_call call;
+    if (!tfpy_call_begin(&call, scan->data->file)) {
+        return false;
+    }
+    uint64_t *first_rows = tfp_alloc(scan->scan.blocks.count + 1, sizeof *first_rows);
+    bool ok = tfpy_call_end(
+        &call, first_rows ? tfp_number_rows(&scan->scan, first_rows, &call.control, &call.error)
+                          : tfp_fail_memory(&call.error));
+    if (ok && scan->first_rows == NULL) {
+        scan->first_rows = first_rows;
+    } else {
+        tfp_free(first_rows);
+    }
+    return ok;
+}
+
+static void free_nesting(tfp_nesting *nesting) {
+    if (nesting != NULL) {
+        tfp_nesting_free(nesting);
+        tfp_free(nesting);
+    }
+}
+
+bool tfpy_scan_nest(tfpy_scan *scan) {
+    if (scan->nesting != NULL) {
+        return true;
+    }
+    tfpy_call call;
+    if (!tfpy_call_begin(&call, scan->data->file)) {
+        return false;
+    }
+    tfp_nesting *nesting = tfp_alloc_zeroed(1, sizeof *nesting);
+    bool ok = tfpy_call_end(
+        &call, nesting ? tfp_nesting_survey(nesting, &scan->scan, &call.control, &call.error)
+                       : tfp_fail_memory(&call.error));
+    if (ok && scan->nesting == NULL) {
+        scan->nesting = nesting;
+    } else {
+        free_nesting(nesting);
+    }
+    return ok;
+}
+
+bool tfpy_scan_read(tfpy_scan *scan, size_t step, tfp_batch *batch) {
+    tfpy_call call;
+    return tfpy_call_begin(&call, scan->data->file) &&
+           tfpy_call_end(&call, tfp_scan_read(&scan->scan, step, batch, &call.error));
+}
+
+bool tfpy_scan_read_recent(tfpy_scan *scan, size_t step) {
+    if (scan->recent_step == step && !scan->data->file->is_closed) {
+        return true;
+    }
+    tfp_batch batch = scan->recent;
+    scan->recent = (tfp_batch){0};
+    scan->recent_step = TFPY_NO_STEP;
+    bool ok = tfpy_scan_read(scan, step, &batch);
+    tfp_batch_free(&scan->recent);
+    scan->recent = batch;
+    scan->recent_step = ok ? step : TFPY_NO_STEP;
+    return ok;
+}
+
+static bool choose_lines(tfpy_scan *self, PyObject *lines) {
+    size_t line_count = self->data->index.lines.count;
+    self->first_steps = tfp_alloc(line_count, sizeof(size_t));
+    if (self->first_steps == NULL) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t line = 0; line < line_count; line++) {
+        self->first_steps[line] = lines == Py_None ? 0 : TFPY_NO_STEP;
+    }
+    if (lines != Py_None) {
+        size_t count;
+        uint32_t *chosen = tfpy_to_positions(lines, line_count, &count);
+        if (chosen == NULL) {
+            return false;
+        }
+        for (size_t i = 0; i < count; i++) {
+            self->first_steps[chosen[i]] = 0;
+        }
+        tfp_free(chosen);
+    }
+    for (size_t line = 0; line < line_count; line++) {
+        if (self->first_steps[line] == TFPY_NO_STEP) {
+            continue;
+        }
+        self->first_steps[line] = self->scan.blocks.count;
+        if (!tfp_scan_add_line(&self->scan, line)) {
+            PyErr_NoMemory();
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool choose_clock(tfpy_scan *self, PyObject *clock) {
+    if (clock == Py_None) {
+        return true;
+    }
+    tfp_columns *columns = &self->scan.clock;
+    columns->plane = self->scan.plane;
+    self->clock_dictionaries = tfpy_new_dictionaries(CLOCK_COLUMNS);
+    if (self->clock_dictionaries == NULL ||
+        !tfpy_build_columns(columns, clock, self->clock_dictionaries, CLOCK_COLUMNS,
+                            self->owners)) {
+        return false;
+    }
+    if (tfp_columns_need_places(columns)) {
+        PyErr_SetString(PyExc_ValueError, "a clock precedes nesting");
+        return false;
+    }
+    return true;
+}
+
+static PyObject *scan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"data", "lines", "selection", "population", "clock", NULL};
+    PyTypeObject *data_type = tfpy_type(PyType_GetModuleState(type), TFPY_PLANE_DATA_TYPE);
+    tfpy_plane_data *data;
+    PyObject *lines = Py_None;
+    PyObject *selection = Py_None;
+    PyObject *population = Py_None;
+    PyObject *clock = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O!|OOOO", keywords, data_type, &data, &lines,
+                                     &selection, &population, &clock)) {
+        return NULL;
+    }
+    tfpy_scan *self = (tfpy_scan *)type->tp_alloc(type, 0);
+    if (self == NULL) {
+        return NULL;
+    }
+    self->data = (tfpy_plane_data *)Py_NewRef(data);
+    self->recent_step = TFPY_NO_STEP;
+    self->owners = PyList_New(0);
+    tfp_scan *scan = &self->scan;
+    if (self->owners == NULL || !tfpy_load_plane(data, &scan->plane) ||
+        !choose_lines(self, lines) ||
+        !tfpy_build_filter(&scan->selection, &scan->plane, selection, self->owners) ||
+        !tfpy_build_filter(&scan->population, &scan->plane, population, self->owners) ||
+        !choose_clock(self, clock)) {
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
+static void scan_dealloc(tfpy_scan *self) {
+    tfp_batch_free(&self->recent);
+    free_nesting(self->nesting);
+    tfp_free(self->first_rows);
+    tfp_free(self->first_steps);
+    tfp_scan_release(&self->scan);
+    tfpy_free_dictionaries(self->clock_dictionaries, CLOCK_COLUMNS);
+    Py_XDECREF(self->owners);
+    Py_DECREF(self->data);
+    tfpy_free_instance((PyObject *)self);
+}
+
+static PyObject *first_row_at(void *context, size_t step) {
+    return PyLong_FromUnsignedLongLong(((tfpy_scan *)context)->first_rows[step]);
+}
+
+static PyObject *scan_first_rows(tfpy_scan *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_scan_number_rows(self)
+               ? tfpy_list_of(self->scan.blocks.count + 1, first_row_at, self)
+               : NULL;
+}
+
+static PyObject *line_count_at(void *context, size_t line) {
+    const tfpy_scan *self = context;
+    bool is_chosen = self->first_steps[line] != TFPY_NO_STEP;
+    return PyLong_FromUnsignedLongLong(
+        is_chosen ? tfpy_scan_row_count(self, tfpy_scan_line_steps(self, line)) : 0);
+}
+
+static PyObject *scan_line_counts(tfpy_scan *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_scan_number_rows(self)
+               ? tfpy_list_of(self->data->index.lines.count, line_count_at, self)
+               : NULL;
+}
+
+static PyObject *scan_used_stats(tfpy_scan *self, PyObject *Py_UNUSED(ignored)) {
+    Py_ssize_t size = (Py_ssize_t)self->data->metadata.stat_ids.count + 1;
+    PyObject *flags = PyBytes_FromStringAndSize(NULL, size);
+    tfpy_call call;
+    if (flags != NULL &&
+        !(tfpy_call_begin(&call, self->data->file) &&
+          tfpy_call_end(&call, tfp_find_used_stats(&self->scan, (uint8_t *)PyBytes_AS_STRING(flags),
+                                                   &call.control, &call.error)))) {
+        Py_CLEAR(flags);
+    }
+    return flags;
+}
+
+static PyMethodDef scan_methods[] = {
+    {"first_rows", (PyCFunction)scan_first_rows, METH_NOARGS, NULL},
+    {"line_counts", (PyCFunction)scan_line_counts, METH_NOARGS, NULL},
+    {"used_stats", (PyCFunction)scan_used_stats, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyMemberDef scan_members[] = {
+    {"data", T_OBJECT_EX, offsetof(tfpy_scan, data), READONLY, NULL},
+    {0},
+};
+
+static PyType_Slot scan_slots[] = {
+    {Py_tp_doc, "A selection compiled for one plane."},
+    {Py_tp_new, scan_new},
+    {Py_tp_dealloc, scan_dealloc},
+    {Py_tp_methods, scan_methods},
+    {Py_tp_members, scan_members},
+    {0},
+};
+
+PyType_Spec tfpy_scan_spec = {
+    .name = "tfproto._native.Scan",
+    .basicsize = sizeof(tfpy_scan),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = scan_slots,
+};

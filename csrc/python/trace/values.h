@@ -1,0 +1,29 @@
+/* Between the core's values and Python's. */
+#ifndef TFP_PYTHON_TRACE_VALUES_H
+#define TFP_PYTHON_TRACE_VALUES_H
+
+#include "python/module.h"
+
+#include "core/arithmetic.h"
+#include "core/trace/value.h"
+
+static inline PyObject *tfpy_text(tfp_bytes bytes) {
+    return PyUnicode_DecodeUTF8((const char *)bytes.data, (Py_ssize_t)bytes.size, "replace");
+}
+
+/* References must have been resolved. */
+PyObject *tfpy_from_value(tfp_value value);
+
+PyObject *tfpy_from_sum(tfp_sum sum);
+
+/* Converts a sequence of None, int, float, str and bytes to an array for tfp_free. The list
+ * `owners` gains what keeps its strings alive. Surrogates in a str stand for raw bytes. */
+tfp_value *tfpy_to_values(PyObject *sequence, PyObject *owners, size_t *count);
+
+/* Converts a sequence of ints that are below `limit` to an array for tfp_free. */
+uint32_t *tfpy_to_positions(PyObject *sequence, size_t limit, size_t *count);
+
+/* A list of `item(context, i)` for each i below `count`. */
+PyObject *tfpy_list_of(size_t count, PyObject *(*item)(void *context, size_t i), void *context);
+
+#endif

@@ -1,0 +1,124 @@
+"""Prints a Report as a table, as CSV or as JSON."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .._report import Report
+from .._text import printable, shortened, spreadsheet_safe
+
+_TABLE_ROWS = 20
+_NARROWEST_TEXT = 12
+_PIPED_WIDTH = 200
+
+
+def add_options(parser: argparse.ArgumentParser, table_rows: int = _TABLE_ROWS) -> None:
+    default = f"{table_rows} in a table, else all" if table_rows else "all"
+    parser.set_defaults(table_rows=table_rows)
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    group.add_argument(
+        "--top",
+        type=count,
+        metavar="N",
+        help=f"print the first N rows, or all for 0 (default: {default})",
+    )
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+def top_rows(report: Report, arguments: argparse.Namespace) -> Report:
+    top = arguments.top
+    if top is None and arguments.format == "table":
+        top = arguments.table_rows
+    return report.take(range(top)) if top and top < len(report) else report
+
+
+def show(report: Report, arguments: argparse.Namespace) -> None:
+    shown = top_rows(report, arguments)
+    if arguments.format == "json":
+        print_json(records(shown))
+    elif arguments.format == "csv":
+        print_csv(shown)
+    else:
+        for name, value in report.attrs.items():
+            print(printable(f"{name}: {value}"))
+        print_table(shown)
+        if len(shown) < len(report):
+            print(f"... and {len(report) - len(shown):,} more rows (--top 0 prints all)")
+
+
+def records(report: Report) -> list[dict[str, Any]]:
+    columns = [_json_values(values) for values in report.columns.values()]
+    return [dict(zip(report.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _json_values(values: Sequence[Any]) -> list[Any]:
+    """JSON has no NaN or Infinity, so those go as text."""
+    return [str(v) if type(v) is float and not math.isfinite(v) else v for v in values]
+
+
+def print_json(value: object) -> None:
+    import json
+
+    print(json.dumps(value, default=str))
+
+
+def print_csv(report: Report) -> None:
+    import csv
+
+    is_terminal = sys.stdout.isatty()
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return spreadsheet_safe(printable(value) if is_terminal else value)
+
+    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(cell, report.columns))
+    writer.writerows(map(cell, row) for row in report.rows())
+
+
+def print_table(report: Report) -> None:
+    columns = [
+        [printable(name), *(_cell(name, value) for value in values)]
+        for name, values in report.columns.items()
+    ]
+    is_text = [
+        any(isinstance(v, str | bytes) for v in values) for values in report.columns.values()
+    ]
+    widths = _fit([max(map(len, cells)) for cells in columns], is_text)
+    for row in zip(*columns, strict=True):
+        cells = (
+            shortened(cell, width).ljust(width) if text else cell.rjust(width)
+            for cell, width, text in zip(row, widths, is_text, strict=True)
+        )
+        print("  ".join(cells).rstrip())
+
+
+def _cell(name: str, value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.3f}" if name.endswith("_us") else f"{value:.4g}"
+    return f"{value:,}" if name in ("count", "events") else printable(str(value))
+
+
+def _fit(widths: list[int], is_text: list[bool]) -> list[int]:
+    """Numbers are never cut. The widest texts give way until the table fits."""
+    room = os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else 0
+    room = (room or _PIPED_WIDTH) - 2 * (len(widths) - 1)
+    for limit in range(max(room, _NARROWEST_TEXT), _NARROWEST_TEXT - 1, -1):
+        fitted = [min(w, limit) if text else w for w, text in zip(widths, is_text, strict=True)]
+        if sum(fitted) <= room:
+            break
+    return fitted

@@ -1,0 +1,30 @@
+"""`tfproto summary`."""
+
+from __future__ import annotations
+
+import argparse
+
+from .._trace.summary import DEFAULT_KEYS, summarize
+from . import rendering, selecting
+
+
+def configure(parser: argparse.ArgumentParser, command: str) -> None:
+    selecting.add_source(parser)
+    parser.add_argument(
+        "--by",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        default=DEFAULT_KEYS,
+        metavar="COLUMNS",
+        help="what to group by, with commas: host, plane, line, name, display_name, stat_NAME and "
+        f"other event columns (default: {','.join(DEFAULT_KEYS)})",
+    )
+    selecting.add_options(parser)
+    rendering.add_options(parser)
+    parser.epilog = "Times are in microseconds. Rows come largest self time first."
+    parser.set_defaults(handler=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    with selecting.open_selection(arguments) as trace:
+        rendering.show(summarize(trace._view, arguments.by), arguments)
+    return 0

@@ -1,0 +1,1 @@
+"""Profiler traces. docs/architecture.md explains how the parts fit."""

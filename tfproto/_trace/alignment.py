@@ -1,0 +1,37 @@
+"""Puts the hosts of a run on one time axis."""
+
+from __future__ import annotations
+
+from .._problems import Problem
+from .host import EPOCH_NS, Host
+
+
+def align(hosts: list[Host]) -> int | None:
+    """Align each host, note those that cannot be, and return the axis's origin in Unix time."""
+    anchors = [host.start_ns or _earliest_epoch_line(host) for host in hosts]
+    origin = min(filter(None, anchors), default=None)
+    for host, anchor in zip(hosts, anchors, strict=True):
+        absolute_from = min(host.start_ns or EPOCH_NS, EPOCH_NS)
+        shift = anchor - origin if anchor and origin else 0
+        host.align((absolute_from, origin or 0, shift))
+        if anchor is None and len(hosts) > 1:
+            _note(
+                host, f"host {host.name!r} has no start time, so its times count from its own zero"
+            )
+    return origin
+
+
+def _earliest_epoch_line(host: Host) -> int | None:
+    """Files that record no start time may have lines in Unix time instead."""
+    planes = host.data().planes
+    if host.is_remote and all(plane.first_timestamp_ns < EPOCH_NS for plane in planes):
+        return None  # looking at every line would download every plane
+    timestamps = [ns for plane in planes for _, _, ns, events in plane.lines() if events]
+    earliest = min((ns for ns in timestamps if ns >= EPOCH_NS), default=None)
+    if earliest and min(timestamps) < EPOCH_NS:
+        _note(host, f"host {host.name!r} has lines in Unix time and lines that count from zero")
+    return earliest
+
+
+def _note(host: Host, message: str) -> None:
+    host.problems[Problem("unaligned_host", message, host.file.path)] = None

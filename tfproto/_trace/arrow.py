@@ -1,0 +1,53 @@
+"""Wraps filled columns as Arrow data, without copying them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+
+from .table import Rows, Type, all_rows, row_batches, survey_types
+from .view import View
+
+_TYPES: dict[Type, Any] = {
+    "null": pa.null(),
+    "text": pa.dictionary(pa.int32(), pa.string()),
+    "binary": pa.large_binary(),
+    "int32": pa.int32(),
+    "int64": pa.int64(),
+    "uint64": pa.uint64(),
+    "float64": pa.float64(),
+}
+
+
+def to_table(view: View, names: list[str]) -> pa.Table:
+    rows = all_rows(view, names, narrow=False)
+    return pa.table([_array(rows, i, rows.type(i)) for i in range(len(names))], names=names)
+
+
+def to_reader(view: View, names: list[str]) -> pa.RecordBatchReader:
+    types = survey_types(view, names)
+    schema = pa.schema(zip(names, map(_TYPES.__getitem__, types), strict=True))
+    batches = (
+        pa.record_batch([_array(rows, i, kind) for i, kind in enumerate(types)], schema=schema)
+        for rows in row_batches(view, names)
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def _array(rows: Rows, column: int, kind: Type) -> pa.Array:
+    if kind == "null":
+        return pa.nulls(rows.length)
+    validity = rows.validity(column)
+
+    def wrap(data: Any, as_type: pa.DataType) -> pa.Array:
+        buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(data)]
+        return pa.Array.from_buffers(as_type, rows.length, buffers)
+
+    if kind not in ("text", "binary"):
+        return wrap(rows.take_numbers(column, kind), _TYPES[kind])
+    coded = rows.take_codes(column, kind, null_code=0)
+    codes = wrap(coded.codes, pa.int32())
+    if kind == "binary":
+        return pa.array(coded.values, _TYPES[kind]).take(codes)
+    return pa.DictionaryArray.from_arrays(codes, pa.array(coded.values, pa.string()), safe=False)

@@ -1,0 +1,77 @@
+"""The named columns that tables have and that summaries group by."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from .._native import PlaneData
+from .host import HostData
+from .specs import Column
+from .stats import check_stats, stat_column
+from .view import View
+
+STAT_PREFIX = "stat_"
+DEFAULT_COLUMNS = (
+    "host",
+    "plane",
+    "line",
+    "name",
+    "display_name",
+    "line_id",
+    "start_ps",
+    "duration_ps",
+)
+
+
+class EventColumn(NamedTuple):
+    """`type` is None for a stat, whose values decide it. A "label" is text that goes by line."""
+
+    type: Literal["label", "text", "int32", "int64", "uint64"] | None
+    rule: Callable[[HostData, PlaneData], Column]
+
+
+def _plain(rule: str) -> Callable[[HostData, PlaneData], Column]:
+    return lambda host, plane: Column(rule)
+
+
+def _each_line(plane: PlaneData, value: str) -> Column:
+    return Column("by_line", [value] * len(plane.lines()))
+
+
+_COLUMNS = {
+    "host": EventColumn("label", lambda host, plane: _each_line(plane, host.name)),
+    "plane": EventColumn("label", lambda host, plane: _each_line(plane, plane.name)),
+    "line": EventColumn("label", lambda _, p: Column("by_line", [line[0] for line in p.lines()])),
+    "line_id": EventColumn(
+        "int64", lambda _, p: Column("by_line", [line[1] for line in p.lines()])
+    ),
+    "name": EventColumn("text", _plain("name")),
+    "display_name": EventColumn("text", _plain("display_name")),
+    "start_ps": EventColumn("int64", _plain("start")),
+    "end_ps": EventColumn("int64", _plain("end")),
+    "duration_ps": EventColumn("int64", _plain("duration")),
+    "occurrences": EventColumn("int64", _plain("occurrences")),
+    "self_ps": EventColumn("int64", _plain("self")),
+    "depth": EventColumn("int32", _plain("depth")),
+}
+
+
+def event_column(name: str) -> EventColumn:
+    if name.startswith(STAT_PREFIX):
+        stat = name.removeprefix(STAT_PREFIX)
+        return EventColumn(None, lambda host, plane: stat_column(host, plane, stat))
+    return _COLUMNS[name]
+
+
+def checked_names(view: View, names: str | Iterable[str]) -> list[str]:
+    """The names as a list, if each is a column of this trace and none repeats."""
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if not isinstance(name, str) or not (name in _COLUMNS or name.startswith(STAT_PREFIX)):
+            raise ValueError(f"no column {name!r}: choose from {', '.join(_COLUMNS)} and stat_NAME")
+    if len(set(listed)) < len(listed):
+        raise ValueError(f"a column is named twice in {listed}")
+    stats = (name.removeprefix(STAT_PREFIX) for name in listed if name not in _COLUMNS)
+    check_stats(view, stats)
+    return listed

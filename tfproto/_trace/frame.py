@@ -1,0 +1,35 @@
+"""Wraps filled columns as a DataFrame, without copying them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import STAT_PREFIX
+from .table import Rows, all_rows
+from .view import View
+
+
+def to_frame(view: View, names: list[str]) -> pd.DataFrame:
+    rows = all_rows(view, names, narrow=True)
+    arrays = {name: _array(rows, column) for column, name in enumerate(names)}
+    return pd.DataFrame(arrays, index=pd.RangeIndex(rows.length), copy=False)
+
+
+def _array(rows: Rows, column: int) -> Any:
+    kind = rows.type(column)
+    if kind == "null":
+        return np.full(rows.length, None)
+    if kind in ("text", "binary"):
+        coded = rows.take_codes(column, kind, null_code=-1)
+        codes = np.frombuffer(coded.codes, f"i{coded.width}")
+        if kind == "binary":
+            return np.array([*coded.values, None], dtype=object)[codes]
+        return pd.Categorical.from_codes(codes, pd.Index(coded.values, dtype=str), validate=False)
+    numbers = np.frombuffer(rows.take_numbers(column, kind), kind)
+    is_stat = rows.names[column].startswith(STAT_PREFIX)
+    if kind == "float64" or not (is_stat or rows.has_nulls(column)):
+        return numbers
+    return pd.arrays.IntegerArray(numbers, np.frombuffer(rows.take_mask(column), np.bool_))

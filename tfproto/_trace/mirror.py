@@ -1,0 +1,57 @@
+"""A local copy of a remote trace, of which only the parts that are read get downloaded."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from .._errors import DecodeError
+from .._files import Location
+from .scratch import Scratch
+
+_PAGE = 8 << 10
+_PAGES_PER_REQUEST = (32 << 20) // _PAGE
+# What the various stores call the things that change when a file is replaced.
+_VERSION_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "created")
+
+
+class Mirror:
+    def __init__(self, location: Location, scratch: Scratch) -> None:
+        self._url = location.path
+        self._filesystem, self._path = location.filesystem()
+        self._scratch = scratch
+        self._version = self._current_version()
+        self._lock = threading.Lock()
+        if self._version["size"] is None:  # a server that streams gives no ranges either
+            with self._filesystem.open(self._path, "rb", block_size=0) as stream:
+                self.extent = scratch.append(iter(lambda: stream.read(1 << 20), b""))
+            self._has_page = bytearray()
+        else:
+            self.extent = scratch.reserve(self._version["size"])
+            self._has_page = bytearray(-(-self._version["size"] // _PAGE))
+
+    def fetch(self, begin: int, end: int) -> None:
+        first, stop = begin // _PAGE, -(-end // _PAGE)
+        with self._lock:
+            while (first := self._has_page.find(0, first, stop)) >= 0:
+                limit = min(stop, first + _PAGES_PER_REQUEST)
+                present = self._has_page.find(1, first, limit)
+                self._download(first, limit if present < 0 else present, end - begin > _PAGE)
+
+    def _download(self, first: int, stop: int, checks_version: bool) -> None:
+        base, size = self.extent
+        begin, end = first * _PAGE, min(stop * _PAGE, size)
+        data = self._filesystem.cat_file(self._path, start=begin, end=end)
+        if len(data) == size:  # the server ignores ranges
+            begin, end, first, stop = 0, size, 0, len(self._has_page)
+        if len(data) != end - begin or (
+            checks_version and self._current_version() != self._version
+        ):
+            raise DecodeError("the file changed after it was opened: open it again", self._url)
+        self._scratch.write(base + begin, data)
+        self._has_page[first:stop] = b"\1" * (stop - first)
+
+    def _current_version(self) -> dict[str, Any]:
+        self._filesystem.invalidate_cache(self._path)
+        facts = self._filesystem.info(self._path)
+        return {key: facts.get(key) for key in _VERSION_KEYS}

@@ -1,0 +1,41 @@
+"""What a trace holds, line by line."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._report import Report
+from .specs import Column
+from .totals import total
+from .view import HostView, View
+
+_COLUMNS = ("host", "plane", "line", "events", "start_ps", "end_ps")
+
+
+def overview(view: View) -> Report:
+    """A row for each selected line, and one for each plane that has none."""
+    rows = [row for share in view.map(_host_rows) for row in share]
+    return Report({name: [row[i] for row in rows] for i, name in enumerate(_COLUMNS)})
+
+
+def _host_rows(host: HostView) -> list[tuple[Any, ...]]:
+    rows: list[tuple[Any, ...]] = []
+    picks_events = any(clause.narrows_events for clause in host.selection)
+    picks_lines = picks_events or any(clause.narrows_lines for clause in host.selection)
+    for plane in host.planes:
+        lines = plane.lines()
+        if not lines:
+            rows += [(host.name, plane.name, None, 0, None, None)] * (not picks_lines)
+            continue
+        scan = host.scan(plane)
+        totals = total([(scan, [Column("by_line", range(len(lines)))])], 1, extent=True)
+        spans = dict(
+            zip(totals.keys, zip(totals.start_ps, totals.end_ps, strict=True), strict=True)
+        )
+        counts = scan.line_counts()
+        rows += (
+            (host.name, plane.name, lines[i][0], counts[i], *spans.get((i,), (None, None)))
+            for i in host.lines(plane)
+            if counts[i] or not picks_events
+        )
+    return rows

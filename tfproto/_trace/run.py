@@ -1,0 +1,103 @@
+"""The open hosts of one capture, which all selections of a trace share."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from .._errors import DecodeError
+from .._files import Location
+from .._problems import Problem, warn
+from .alignment import align
+from .discovery import HostSource
+from .host import Host
+from .opening import Opener, Options
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+# Up to this many hosts stay open and indexed. Beyond it, each is loaded only while it is read.
+_RESIDENT_HOSTS = 16
+_CONCURRENT_DOWNLOADS = 16
+
+
+class Run:
+    def __init__(
+        self,
+        sources: list[HostSource],
+        *,
+        salvage: bool,
+        threads: int | None,
+        executor: Executor | None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise ValueError(f"threads must be at least 1, not {threads}")
+        self.salvage, self.threads, self.executor = salvage, threads, executor
+        self.is_resident = len(sources) <= _RESIDENT_HOSTS
+        self._opener = Opener(Options(threads or _cores(), salvage, self.is_resident))
+        self._is_closed = self._is_aligned = False
+        self._origin_ns: int | None = None
+        self.hosts: list[Host] = []
+        self.left_out: list[Problem] = []
+        self._open_all(sources)
+
+    def aligned_hosts(self) -> list[Host]:
+        """Aligning may index a host, so it waits until it is needed. Racing threads agree."""
+        if self._is_closed:
+            raise ValueError("the trace is closed")
+        if not self._is_aligned:
+            self._origin_ns = align(self.hosts)
+            self._is_aligned = True
+        return self.hosts
+
+    def origin_ns(self) -> int | None:
+        if not self._is_aligned:
+            self.aligned_hosts()
+        return self._origin_ns
+
+    def problems(self) -> list[Problem]:
+        if not self._is_closed:
+            self.aligned_hosts()
+        return self.left_out + [problem for host in self.hosts for problem in list(host.problems)]
+
+    def close(self) -> None:
+        self._is_closed = True
+        for host in self.hosts:
+            host.close()
+        self._opener.close()
+
+    def _open_all(self, sources: list[HostSource]) -> None:
+        if sum(isinstance(s.content, Location) and s.content.is_remote for s in sources) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(_CONCURRENT_DOWNLOADS) as pool:
+                outcomes = list(pool.map(self._open, sources))
+        else:
+            outcomes = list(map(self._open, sources))
+        self.hosts = [outcome for outcome in outcomes if isinstance(outcome, Host)]
+        for source, outcome in zip(sources, outcomes, strict=True):
+            if isinstance(outcome, Host):
+                continue
+            if not self.hosts:
+                raise outcome
+            path = source.content.path if isinstance(source.content, Location) else None
+            reason = outcome.message if isinstance(outcome, DecodeError) else outcome
+            problem = Problem(
+                "unreadable_host", f"host {source.name!r} is left out: {reason}", path
+            )
+            self.left_out.append(problem)
+            warn(str(problem))
+
+    def _open(self, source: HostSource) -> Host | DecodeError | OSError:
+        try:
+            return Host(source, self._opener)
+        except (DecodeError, OSError) as error:
+            if not self.salvage:
+                raise
+            return error
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

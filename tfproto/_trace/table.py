@@ -1,0 +1,202 @@
+"""Fills columns with a row for each selected event, and settles their types."""
+
+from __future__ import annotations
+
+import bisect
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from .._native import Scan, Table
+from .columns import DEFAULT_COLUMNS, STAT_PREFIX, checked_names, event_column
+from .specs import MIXED, TRAITS_ONLY, Column, Value
+from .stats import used_stats
+from .view import HostView, View
+
+Type: TypeAlias = Literal["null", "text", "binary", "int32", "int64", "uint64", "float64"]
+
+# The traits of csrc/core/trace/array.h.
+_NONE, _INT, _UINT, _DOUBLE, _TEXT, _BYTES = (1 << kind for kind in range(6))
+_NEGATIVE, _ABOVE_INT64, _INEXACT_AS_DOUBLE = 1 << 8, 1 << 9, 1 << 10
+
+_CELLS_PER_BATCH = 1 << 21
+_ARROW_CODE_WIDTH = 4
+
+
+class Coded(NamedTuple):
+    """A column of strings, as signed codes into sorted, distinct `values`."""
+
+    codes: memoryview
+    width: int
+    values: list[Any]
+
+
+def column_names(
+    view: View, columns: str | Iterable[str] | None, stats: str | Iterable[str]
+) -> list[str]:
+    names = checked_names(view, DEFAULT_COLUMNS if columns is None else columns)
+    if isinstance(stats, str):
+        stats = used_stats(view) if stats == "all" else [stats]
+    asked = checked_names(view, dict.fromkeys(STAT_PREFIX + stat for stat in stats))
+    return list(dict.fromkeys(names + asked))
+
+
+def _type_of(traits: int) -> Type:
+    """The type that holds every value exactly."""
+    kinds = traits & (_INT | _UINT | _DOUBLE | _TEXT | _BYTES)
+    if not kinds:
+        return "null"
+    if kinds & (_TEXT | _BYTES):
+        return "binary" if kinds == _BYTES else "text"
+    if not kinds & _DOUBLE:
+        if kinds != _UINT and not traits & _ABOVE_INT64:
+            return "int64"
+        if not traits & _NEGATIVE:
+            return "uint64"
+    return "text" if traits & _INEXACT_AS_DOUBLE else "float64"
+
+
+def _code_width(count: int) -> int:
+    """What pandas would choose, so that it need not convert."""
+    return 1 if count < 2**7 - 1 else 2 if count < 2**15 - 1 else 4
+
+
+def _as_text(value: Value) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+class Rows:
+    """Columns under construction. Each can be taken once, as numbers or as codes.
+
+    `labels` has the values of the columns that go by line, which get their final codes at once.
+    """
+
+    def __init__(
+        self, names: list[str], length: int, labels: dict[str, list[str]], *, narrow: bool
+    ) -> None:
+        self.names, self.length = names, length
+        self._columns = [event_column(name) for name in names]
+        self._codes = {
+            name: {label: code for code, label in enumerate(values)}
+            for name, values in labels.items()
+        }
+        self._narrow = narrow
+        widths = {"int32": 4, "int64": 8}
+        self._table = Table(
+            length,
+            tuple(
+                self._width(len(labels[name]))
+                if name in labels
+                else widths.get(column.type or "", MIXED)
+                for name, column in zip(names, self._columns, strict=True)
+            ),
+        )
+
+    def fill(self, scan: Scan, rules: list[Column], *steps: int) -> None:
+        coded = [
+            Column("by_line", list(map(self._codes[name].get, _labels_of(rule))))
+            if name in self._codes
+            else rule
+            for name, rule in zip(self.names, rules, strict=True)
+        ]
+        self._table.fill(scan, coded, *steps)
+
+    def type(self, column: int) -> Type:
+        declared = self._columns[column].type
+        return "text" if declared == "label" else declared or _type_of(self._table.traits(column))
+
+    def has_nulls(self, column: int) -> bool:
+        return bool(self._table.traits(column) & _NONE)
+
+    def validity(self, column: int) -> memoryview | None:
+        """Arrow's bitmap. Ask before taking the column."""
+        return memoryview(self._table.validity(column)) if self.has_nulls(column) else None
+
+    def take_numbers(self, column: int, as_type: Type) -> memoryview:
+        return memoryview(self._table.take_numbers(column, as_type == "float64"))
+
+    def take_mask(self, column: int) -> memoryview:
+        """pandas's mask. Ask after taking the numbers."""
+        return memoryview(self._table.take_mask(column))
+
+    def take_codes(self, column: int, as_type: Type, null_code: int) -> Coded:
+        if (codes := self._codes.get(self.names[column])) is not None:
+            return Coded(self.take_numbers(column, "int32"), self._width(len(codes)), list(codes))
+        found: list[Any] = self._table.distinct(column)
+        if as_type == "text":
+            found = list(map(_as_text, found))
+        values = sorted(set(found))
+        code_of = {value: code for code, value in enumerate(values)}
+        final_codes = array("i", [null_code, *map(code_of.__getitem__, found)])
+        width = self._width(len(values))
+        return Coded(memoryview(self._table.take_codes(column, final_codes, width)), width, values)
+
+    def _width(self, count: int) -> int:
+        return _code_width(count) if self._narrow else _ARROW_CODE_WIDTH
+
+
+def _labels_of(rule: Column) -> list[str]:
+    assert isinstance(rule.argument, list)
+    return rule.argument
+
+
+def _rules(host: HostView, scan: Scan, names: list[str]) -> list[Column]:
+    return [event_column(name).rule(host.data, scan.data) for name in names]
+
+
+def _used_labels(
+    scans: Iterable[tuple[HostView, Scan]], names: list[str]
+) -> tuple[int, dict[str, list[str]]]:
+    """How many rows there will be, and the labels of the lines that they come from."""
+    labels: dict[str, set[str]] = {n: set() for n in names if event_column(n).type == "label"}
+    length = 0
+    for host, scan in scans:
+        counts = scan.line_counts()
+        length += sum(counts)
+        for used, rule in zip(labels.values(), _rules(host, scan, list(labels)), strict=True):
+            used.update(compress(_labels_of(rule), counts))
+    return length, {name: sorted(used) for name, used in labels.items()}
+
+
+def all_rows(view: View, names: list[str], *, narrow: bool) -> Rows:
+    rows = Rows(names, *_used_labels(view.scans(), names), narrow=narrow)
+    for host, scan in view.scans():
+        rows.fill(scan, _rules(host, scan, names))
+    return rows
+
+
+def survey_types(view: View, names: list[str]) -> list[Type]:
+    """The types that `all_rows` would find. Stats cost a pass over the events."""
+    stats = [name for name in names if event_column(name).type is None]
+    traits = dict.fromkeys(stats, 0)
+    for _, scan, rules, steps, length in _batch_plans(view, stats) if stats else ():
+        table = Table(length, (TRAITS_ONLY,) * len(stats))
+        table.fill(scan, rules, *steps)
+        traits = {name: traits[name] | table.traits(i) for i, name in enumerate(stats)}
+    declared = (event_column(name).type or _type_of(traits[name]) for name in names)
+    return ["text" if kind == "label" else kind for kind in declared]
+
+
+def row_batches(view: View, names: list[str]) -> Iterator[Rows]:
+    labelled, labels = None, {}
+    for host, scan, rules, steps, length in _batch_plans(view, names):
+        if scan is not labelled:
+            labelled, labels = scan, _used_labels([(host, scan)], names)[1]
+        rows = Rows(names, length, labels, narrow=False)
+        rows.fill(scan, rules, *steps)
+        yield rows
+
+
+def _batch_plans(
+    view: View, names: list[str]
+) -> Iterator[tuple[HostView, Scan, list[Column], tuple[int, int], int]]:
+    """Cuts each scan into runs of steps that make batches of bounded size."""
+    wanted = _CELLS_PER_BATCH // max(len(names), 8)
+    for host, scan in view.scans():
+        rules, first_rows = _rules(host, scan, names), scan.first_rows()
+        begin, last = 0, len(first_rows) - 1
+        while first_rows[begin] < first_rows[last]:
+            end = bisect.bisect_left(first_rows, first_rows[begin] + wanted, begin + 1, last)
+            yield host, scan, rules, (begin, end), first_rows[end] - first_rows[begin]
+            begin = end
