@@ -3,11 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-void tfp_scan_init(tfp_scan *scan, tfp_watch_kind kind, tfp_scan_purpose purpose, uint64_t seed) {
-    *scan = (tfp_scan){.kind = kind, .purpose = purpose, .sites.seed = seed, .shapes.seed = seed};
+void tfp_dump_scan_init(tfp_dump_scan *scan, tfp_watch_kind kind, tfp_dump_scan_purpose purpose,
+                        uint64_t seed) {
+    *scan =
+        (tfp_dump_scan){.kind = kind, .purpose = purpose, .sites.seed = seed, .shapes.seed = seed};
 }
 
-void tfp_scan_free(tfp_scan *scan) {
+void tfp_dump_scan_free(tfp_dump_scan *scan) {
     tfp_interner_free(&scan->sites);
     tfp_interner_free(&scan->shapes);
     for (size_t site = 0; site < scan->histories.count; site++) {
@@ -32,7 +34,7 @@ static int64_t item_at(const tfp_number_vector *numbers, int64_t slot) {
     return (uint64_t)slot < numbers->count ? numbers->items[slot] : TFP_UNKNOWN;
 }
 
-static bool intern_site(tfp_scan *scan, size_t position, const tfp_summary *summary,
+static bool intern_site(tfp_dump_scan *scan, size_t position, const tfp_summary *summary,
                         uint32_t *site) {
     const tfp_watch *watch = &scan->watch;
     bool is_trace = watch->kind == TFP_WATCH_GRAPH_TRACE;
@@ -65,7 +67,7 @@ typedef struct {
     tfp_summary summary;
 } sighting;
 
-static bool add_columns(tfp_scan *scan, const sighting *seen) {
+static bool add_columns(tfp_dump_scan *scan, const sighting *seen) {
     const tfp_summary *summary = &seen->summary;
     int64_t values[TFP_COLUMN_COUNT];
     memcpy(values, summary->facts, sizeof summary->facts);
@@ -90,7 +92,7 @@ static bool add_columns(tfp_scan *scan, const sighting *seen) {
     return true;
 }
 
-static bool add_row(tfp_scan *scan, const sighting *seen) {
+static bool add_row(tfp_dump_scan *scan, const sighting *seen) {
     if (seen->summary.facts[TFP_FACT_FINITE] == 0 &&
         !TFP_PUSH(&scan->alerts,
                   (tfp_alert){seen->wall_time, seen->place.number, scan->rows.count})) {
@@ -110,13 +112,13 @@ static bool add_row(tfp_scan *scan, const sighting *seen) {
     return true;
 }
 
-static bool add_sighting(tfp_scan *scan, const sighting *seen) {
+static bool add_sighting(tfp_dump_scan *scan, const sighting *seen) {
     scan->latest_site = seen->site;
     scan->has_values |= seen->summary.facts[TFP_FACT_FINITE] != TFP_UNKNOWN;
     return scan->purpose == TFP_SCAN_ALERTS ? add_row(scan, seen) : add_columns(scan, seen);
 }
 
-static bool add_parsed(tfp_scan *scan, tfp_bytes event, sighting *seen, tfp_error *error) {
+static bool add_parsed(tfp_dump_scan *scan, tfp_bytes event, sighting *seen, tfp_error *error) {
     tfp_watch *watch = &scan->watch;
     if (!tfp_watch_parse(watch, event, error)) {
         return false;
@@ -150,7 +152,7 @@ static bool add_parsed(tfp_scan *scan, tfp_bytes event, sighting *seen, tfp_erro
 }
 
 /* A program repeats its steps, so the site that came next last time is nearly always right. */
-static bool is_predicted(const tfp_scan *scan, tfp_bytes event, sighting *seen) {
+static bool is_predicted(const tfp_dump_scan *scan, tfp_bytes event, sighting *seen) {
     if (scan->histories.count == 0) {
         return false;
     }
@@ -159,7 +161,7 @@ static bool is_predicted(const tfp_scan *scan, tfp_bytes event, sighting *seen) 
                              &seen->summary);
 }
 
-bool tfp_scan_add(tfp_scan *scan, const tfp_record *record, tfp_error *error) {
+bool tfp_dump_scan_add(tfp_dump_scan *scan, const tfp_record *record, tfp_error *error) {
     size_t rows = scan->rows.count, alerts = scan->alerts.count, cells = scan->columns[0].count;
     sighting seen;
     seen.place = record->place;
@@ -191,7 +193,7 @@ static int compare_alerts(const void *left, const void *right) {
     return (a->row > b->row) - (a->row < b->row);
 }
 
-void tfp_scan_sort_alerts(tfp_scan *scan) {
+void tfp_dump_scan_sort_alerts(tfp_dump_scan *scan) {
     for (size_t i = 1; i < scan->alerts.count; i++) {
         if (compare_alerts(&scan->alerts.items[i - 1], &scan->alerts.items[i]) > 0) {
             qsort(scan->alerts.items, scan->alerts.count, sizeof(tfp_alert), compare_alerts);
@@ -200,7 +202,7 @@ void tfp_scan_sort_alerts(tfp_scan *scan) {
     }
 }
 
-int64_t tfp_scan_find_eager_input(const tfp_scan *scan, size_t row, int64_t eager_id) {
+int64_t tfp_dump_scan_find_eager_input(const tfp_dump_scan *scan, size_t row, int64_t eager_id) {
     const tfp_row *rows = scan->rows.items;
     for (size_t at = row; eager_id != TFP_UNKNOWN && at-- > 0;) {
         if (rows[at].eager_id == eager_id && rows[at].offset != rows[row].offset) {
@@ -210,7 +212,7 @@ int64_t tfp_scan_find_eager_input(const tfp_scan *scan, size_t row, int64_t eage
     return TFP_UNKNOWN;
 }
 
-static int64_t find_visit(const tfp_scan *scan, size_t row, uint32_t site, uint32_t visit) {
+static int64_t find_visit(const tfp_dump_scan *scan, size_t row, uint32_t site, uint32_t visit) {
     const tfp_row *rows = scan->rows.items;
     size_t from = row;
     while (from > 0 && rows[from].site != site) {
@@ -226,7 +228,8 @@ static int64_t find_visit(const tfp_scan *scan, size_t row, uint32_t site, uint3
     return TFP_UNKNOWN;
 }
 
-int64_t tfp_scan_find_graph_input(const tfp_scan *scan, size_t row, uint32_t site, bool is_whole) {
+int64_t tfp_dump_scan_find_graph_input(const tfp_dump_scan *scan, size_t row, uint32_t site,
+                                       bool is_whole) {
     const tfp_row *rows = scan->rows.items;
     const tfp_site_history *histories = scan->histories.items;
     /* Each run of a graph traces each of its tensors once. When both were traced equally often the

@@ -52,11 +52,11 @@ typedef struct {
 typedef enum {
     TFP_SCAN_ALERTS,  /* fills `rows` and `alerts` */
     TFP_SCAN_COLUMNS, /* fills `columns` and `shapes` */
-} tfp_scan_purpose;
+} tfp_dump_scan_purpose;
 
 typedef struct {
     tfp_watch_kind kind;
-    tfp_scan_purpose purpose;
+    tfp_dump_scan_purpose purpose;
     tfp_record_place next; /* after the last record added */
     uint32_t modes;        /* a bit for each debug mode met */
     bool has_values;       /* of some tensor it is known whether it is finite */
@@ -71,24 +71,27 @@ typedef struct {
 
     tfp_watch watch;
     tfp_byte_vector scratch;
-} tfp_scan;
+} tfp_dump_scan;
 
-void tfp_scan_init(tfp_scan *scan, tfp_watch_kind kind, tfp_scan_purpose purpose, uint64_t seed);
-void tfp_scan_free(tfp_scan *scan);
+void tfp_dump_scan_init(tfp_dump_scan *scan, tfp_watch_kind kind, tfp_dump_scan_purpose purpose,
+                        uint64_t seed);
+void tfp_dump_scan_free(tfp_dump_scan *scan);
 
 /* A record that fails leaves no rows. */
-TFP_MUST_CHECK bool tfp_scan_add(tfp_scan *scan, const tfp_record *record, tfp_error *error);
+TFP_MUST_CHECK bool tfp_dump_scan_add(tfp_dump_scan *scan, const tfp_record *record,
+                                      tfp_error *error);
 
 /* Puts `alerts` in time order, then file order. */
-void tfp_scan_sort_alerts(tfp_scan *scan);
+void tfp_dump_scan_sort_alerts(tfp_dump_scan *scan);
 
 /* The next two return the row of the tensor that fed `row`, or TFP_UNKNOWN. */
 
 /* In executions: the latest output with this id. */
-int64_t tfp_scan_find_eager_input(const tfp_scan *scan, size_t row, int64_t eager_id);
+int64_t tfp_dump_scan_find_eager_input(const tfp_dump_scan *scan, size_t row, int64_t eager_id);
 
 /* In graph traces: this site's tensor from the same run of their graph. `is_whole` says that no
  * record of the file was damaged or cut. */
-int64_t tfp_scan_find_graph_input(const tfp_scan *scan, size_t row, uint32_t site, bool is_whole);
+int64_t tfp_dump_scan_find_graph_input(const tfp_dump_scan *scan, size_t row, uint32_t site,
+                                       bool is_whole);
 
 #endif

@@ -100,7 +100,7 @@ bool tfp_pass_run(const tfp_pass *pass, const tfp_control *control, tfp_error *e
     return ok;
 }
 
-void tfp_scan_release(tfp_scan *scan) {
+void tfp_scan_free(tfp_scan *scan) {
     tfp_free((void *)scan->blocks.items);
     tfp_filter_free(&scan->population);
     tfp_filter_free(&scan->selection);

@@ -54,6 +54,6 @@ size_t tfp_scan_workers(const tfp_scan *scan, const tfp_control *control);
 TFP_MUST_CHECK bool tfp_pass_run(const tfp_pass *pass, const tfp_control *control,
                                  tfp_error *error);
 
-void tfp_scan_release(tfp_scan *scan);
+void tfp_scan_free(tfp_scan *scan);
 
 #endif

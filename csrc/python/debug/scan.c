@@ -8,10 +8,10 @@
 
 typedef struct {
     PyObject_HEAD
-    tfp_scan scan;
+    tfp_dump_scan scan;
 } TensorScan;
 
-static tfp_scan *scan_of(PyObject *self) {
+static tfp_dump_scan *scan_of(PyObject *self) {
     return &((TensorScan *)self)->scan;
 }
 
@@ -33,19 +33,19 @@ static PyObject *scan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) 
     }
     PyObject *self = type->tp_alloc(type, 0);
     if (self != NULL) {
-        tfp_scan_init(scan_of(self), traces ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION,
-                      columns ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS, seed);
+        tfp_dump_scan_init(scan_of(self), traces ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION,
+                           columns ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS, seed);
     }
     return self;
 }
 
 static void scan_dealloc(PyObject *self) {
-    tfp_scan_free(scan_of(self));
+    tfp_dump_scan_free(scan_of(self));
     tfpy_free_instance(self);
 }
 
 static bool add_record(void *scan, const tfp_record *record, tfp_error *error) {
-    return tfp_scan_add(scan, record, error);
+    return tfp_dump_scan_add(scan, record, error);
 }
 
 static PyObject *scan_extend(PyObject *self, PyObject *reader) {
@@ -59,14 +59,14 @@ static PyObject *scan_extend(PyObject *self, PyObject *reader) {
 }
 
 static PyObject *scan_alerts(PyObject *self, PyObject *Py_UNUSED(ignored)) {
-    tfp_scan *scan = scan_of(self);
-    tfp_scan_sort_alerts(scan);
+    tfp_dump_scan *scan = scan_of(self);
+    tfp_dump_scan_sort_alerts(scan);
     return PyBytes_FromStringAndSize((const char *)scan->alerts.items,
                                      (Py_ssize_t)(scan->alerts.count * sizeof(tfp_alert)));
 }
 
 static PyObject *scan_locate(PyObject *self, PyObject *argument) {
-    const tfp_scan *scan = scan_of(self);
+    const tfp_dump_scan *scan = scan_of(self);
     size_t row;
     if (!parse_index(argument, scan->rows.count, &row)) {
         return NULL;
@@ -80,7 +80,7 @@ static PyObject *scan_locate(PyObject *self, PyObject *argument) {
 }
 
 static PyObject *scan_find_input(PyObject *self, PyObject *args) {
-    const tfp_scan *scan = scan_of(self);
+    const tfp_dump_scan *scan = scan_of(self);
     PyObject *row_object;
     long long key;
     int is_whole;
@@ -91,9 +91,9 @@ static PyObject *scan_find_input(PyObject *self, PyObject *args) {
     }
     int64_t found = TFP_UNKNOWN;
     if (scan->kind == TFP_WATCH_EXECUTION) {
-        found = tfp_scan_find_eager_input(scan, row, key);
+        found = tfp_dump_scan_find_eager_input(scan, row, key);
     } else if ((unsigned long long)key < scan->histories.count) {
-        found = tfp_scan_find_graph_input(scan, row, (uint32_t)key, is_whole);
+        found = tfp_dump_scan_find_graph_input(scan, row, (uint32_t)key, is_whole);
     }
     return found == TFP_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromLongLong(found);
 }

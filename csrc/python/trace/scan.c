@@ -165,7 +165,7 @@ static void scan_dealloc(tfpy_scan *self) {
     free_nesting(self->nesting);
     tfp_free(self->first_rows);
     tfp_free(self->first_steps);
-    tfp_scan_release(&self->scan);
+    tfp_scan_free(&self->scan);
     tfpy_free_dictionaries(self->clock_dictionaries, CLOCK_COLUMNS);
     Py_XDECREF(self->owners);
     Py_DECREF(self->data);
