@@ -152,7 +152,11 @@ static PyObject *message_str(PyObject *self) {
 }
 
 static PyObject *message_repr(PyObject *self) {
-    return PyObject_CallMethod(self, "_outline", NULL);
+    /* Interned, since the interpreter's method cache keeps each name object that it meets. */
+    PyObject *name = PyUnicode_InternFromString("_outline");
+    PyObject *text = name ? PyObject_CallMethodNoArgs(self, name) : NULL;
+    Py_XDECREF(name);
+    return text;
 }
 
 /* Copying and comparing. */
