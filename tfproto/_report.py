@@ -64,6 +64,7 @@ def _array(name: str, values: Sequence[Any]) -> Any:
     if types == {int}:
         known = [value for value in values if value is not None] if has_gaps else values
         low, high = min(known, default=0), max(known, default=0)
+        dtype: Any
         for dtype, least, limit in (("Int64", -(2**63), 2**63), ("UInt64", 0, 2**64)):
             if least <= low and high < limit:
                 return pd.array(values, dtype) if has_gaps else np.array(values, dtype.lower())

@@ -35,17 +35,19 @@ def _plain(rule: str) -> Callable[[HostData, PlaneData], Column]:
     return lambda host, plane: Column(rule)
 
 
+def _of_line(position: int) -> Callable[[HostData, PlaneData], Column]:
+    return lambda host, plane: Column("by_line", [line[position] for line in plane.lines()])
+
+
 def _each_line(plane: PlaneData, value: str) -> Column:
     return Column("by_line", [value] * len(plane.lines()))
 
 
-_COLUMNS = {
+_COLUMNS: dict[str, EventColumn] = {
     "host": EventColumn("label", lambda host, plane: _each_line(plane, host.name)),
     "plane": EventColumn("label", lambda host, plane: _each_line(plane, plane.name)),
-    "line": EventColumn("label", lambda _, p: Column("by_line", [line[0] for line in p.lines()])),
-    "line_id": EventColumn(
-        "int64", lambda _, p: Column("by_line", [line[1] for line in p.lines()])
-    ),
+    "line": EventColumn("label", _of_line(0)),
+    "line_id": EventColumn("int64", _of_line(1)),
     "name": EventColumn("text", _plain("name")),
     "display_name": EventColumn("text", _plain("display_name")),
     "start_ps": EventColumn("int64", _plain("start")),
