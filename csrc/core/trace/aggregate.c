@@ -3,6 +3,7 @@
  * that is out of order it gives up, and the second attempt starts with a survey of the nesting. */
 #include "core/trace/aggregate.h"
 
+#include "core/trace/aggregated.h"
 #include "core/trace/nesting.h"
 
 #define NO_GROUP UINT32_MAX
@@ -108,44 +109,23 @@ static bool find_groups(const aggregator *self, worker_state *worker, tfp_batch 
            (find_groups_by_cells(worker, batch) || tfp_fail_memory(error));
 }
 
-static bool is_named(const tfp_metadata *metadata, const tfp_stat *stat, const char *name) {
-    tfp_value found = metadata->stat_names[tfp_ids_find(&metadata->stat_ids, stat->id)];
-    return found.bits == strlen(name) && memcmp(found.data, name, strlen(name)) == 0;
-}
-
-/* Its duration is a sum over its occurrences, and its stats may tell more about those. */
 static bool add_aggregated_event(const aggregator *self, tfp_totals *totals, const tfp_batch *batch,
                                  const tfp_event *event, tfp_error *error) {
-    const tfp_metadata *metadata = self->scan->plane.metadata;
-    int64_t occurrences = tfp_event_occurrences(tfp_event_bytes(event, batch->bytes.items));
-    bool has_min = occurrences == 1;
-    int64_t min = event->duration;
-    int64_t self_time = event->duration;
-
-    tfp_reader fields = tfp_event_stats(event, batch->bytes.items);
-    tfp_stat stat;
-    tfp_stat_step step;
-    while ((step = tfp_next_event_stat(&fields, &stat)) == TFP_STAT_FOUND) {
-        if (tfp_canonical_kind((uint8_t)stat.value.kind, stat.value.bits) != TFP_INT) {
-            continue;
-        }
-        if (is_named(metadata, &stat, "min_duration_ps")) {
-            min = (int64_t)stat.value.bits;
-            has_min = true;
-        } else if (self->measures.self_time && is_named(metadata, &stat, "self_duration_ps")) {
-            self_time = (int64_t)stat.value.bits;
-        }
+    tfp_occurrences occurrences;
+    if (!tfp_read_occurrences(self->scan->plane.metadata, batch, event, &occurrences, error)) {
+        return false;
     }
-    tfp_sum_add(&totals->extra_occurrences, occurrences);
+    tfp_sum_add(&totals->extra_occurrences, occurrences.count);
     tfp_sum_add(&totals->extra_occurrences, -1);
-    tfp_sum_add(&totals->covered, event->duration);
-    tfp_sum_subtract(&totals->covered, tfp_sum_of(self_time));
-    totals->min = has_min ? TFP_MIN(totals->min, min) : totals->min;
-    totals->max = occurrences == 1 ? TFP_MAX(totals->max, event->duration) : totals->max;
-    totals->min_is_unknown |= !has_min;
-    totals->max_is_unknown |= occurrences != 1;
-    return step == TFP_STAT_END ||
-           tfp_fail_data(error, tfp_batch_offset(batch, event), tfp_malformed_stat);
+    if (self->measures.self_time) {
+        tfp_sum_add(&totals->covered, event->duration);
+        tfp_sum_subtract(&totals->covered, tfp_sum_of(occurrences.self));
+    }
+    totals->min = TFP_MIN(totals->min, occurrences.min);
+    totals->max = TFP_MAX(totals->max, event->duration);
+    totals->min_is_unknown |= !occurrences.has_min;
+    totals->max_is_unknown |= occurrences.count != 1;
+    return true;
 }
 
 static bool add_events(const aggregator *self, worker_state *worker, const tfp_batch *batch,

@@ -1,5 +1,6 @@
 #include "core/trace/nesting.h"
 
+#include "core/trace/aggregated.h"
 #include "core/trace/unsorted.h"
 
 typedef struct {
@@ -99,6 +100,21 @@ static void apply_seam(const tfp_carried_event *carried, const tfp_seam *seam, t
     }
 }
 
+static bool place_aggregated_events(const tfp_metadata *metadata, tfp_batch *batch,
+                                    tfp_error *error) {
+    for (size_t row = 0; row < batch->count; row++) {
+        const tfp_event *event = &batch->events.items[row];
+        if (event->start == TFP_NO_TIME) {
+            tfp_occurrences occurrences;
+            if (!tfp_read_occurrences(metadata, batch, event, &occurrences, error)) {
+                return false;
+            }
+            batch->places.items[row].self = occurrences.self;
+        }
+    }
+    return true;
+}
+
 bool tfp_nesting_read(const tfp_nesting *nesting, const tfp_scan *scan, size_t step,
                       tfp_batch *batch, tfp_edge *edge, tfp_error *error) {
     if (!tfp_scan_load(scan, step, batch, error)) {
@@ -118,7 +134,7 @@ bool tfp_nesting_read(const tfp_nesting *nesting, const tfp_scan *scan, size_t s
         apply_seam(nesting->stitcher.carried.items, &nesting->seams[step], batch);
     }
     tfp_batch_narrow(batch);
-    return true;
+    return place_aggregated_events(scan->plane.metadata, batch, error);
 }
 
 void tfp_nesting_free(tfp_nesting *nesting) {
