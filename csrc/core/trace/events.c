@@ -1,13 +1,11 @@
 #include "core/trace/events.h"
 
 #include "core/arithmetic.h"
+#include "core/trace/usual_events.h"
 
 enum {
     PS_PER_NS = 1000
 };
-
-/* From a line that starts within this of 0, varints of 56 bits cannot overflow. */
-static const int64_t SAFE_LINE_START = INT64_MAX - ((int64_t)1 << 57);
 
 bool tfp_event_decode_fields(tfp_bytes bytes, tfp_event_fields *fields) {
     *fields = (tfp_event_fields){.occurrences = 1};
@@ -57,68 +55,6 @@ bool tfp_event_start(tfp_alignment alignment, int64_t line_timestamp_ns,
             tfp_add_checked(*start, fields->duration, &end));
 }
 
-/* Reads a varint field if it is next. False for one of over 56 bits. */
-TFP_INLINE bool take_varint(const uint8_t *bytes, size_t *at, uint8_t tag, uint64_t *value) {
-    *value = 0;
-    if (bytes[*at] != tag) {
-        return true;
-    }
-    size_t size = tfp_peek_varint56(bytes + *at + 1, value);
-    *at += 1 + size;
-    return size != 0;
-}
-
-/* Moves past a run of stats. Only reaching `end` proves that no later field overrides another. */
-TFP_INLINE bool skip_stats(const uint8_t *bytes, size_t at, size_t end) {
-    while (at < end) {
-        size_t size;
-        size_t length_size = tfp_peek_varint14(bytes + at + 1, &size);
-        if (TFP_UNLIKELY(bytes[at] != TFP_EVENT_STAT || length_size == 0)) {
-            return false;
-        }
-        at += 1 + length_size + size;
-    }
-    return at == end;
-}
-
-/* Decodes events for as long as they are encoded as writers do it, and returns how many. */
-static size_t decode_usual(const uint8_t *bytes, size_t size, size_t *position, int64_t base,
-                           const tfp_ids *ids, tfp_event *restrict events, size_t room) {
-    const tfp_ids map = *ids;
-    size_t next = *position;
-    size_t count = 0;
-    for (; count < room; count++) {
-        size_t event_size;
-        size_t length_size = tfp_peek_varint14(bytes + next + 1, &event_size);
-        size_t begin = next + 1 + length_size;
-        size_t end = begin + event_size;
-        if (TFP_UNLIKELY(bytes[next] != TFP_LINE_EVENT || length_size == 0 || end > size)) {
-            break;
-        }
-        size_t at = begin;
-        uint64_t id;
-        uint64_t offset;
-        uint64_t duration;
-        if (TFP_UNLIKELY(!take_varint(bytes, &at, TFP_EVENT_METADATA_ID, &id) ||
-                         !take_varint(bytes, &at, TFP_EVENT_OFFSET, &offset) ||
-                         !take_varint(bytes, &at, TFP_EVENT_DURATION, &duration) ||
-                         !skip_stats(bytes, at, end))) {
-            break;
-        }
-        events[count] = (tfp_event){
-            .start = base + (int64_t)offset,
-            .duration = (int64_t)duration,
-            .metadata = tfp_ids_find(&map, (int64_t)id),
-            .begin = (uint32_t)begin,
-            .stats = (uint32_t)at,
-            .end = (uint32_t)end,
-        };
-        next = end;
-    }
-    *position = next;
-    return count;
-}
-
 /* Decodes the next event, however it is encoded. */
 static bool decode_any(const tfp_plane *plane, const tfp_block *block, const uint8_t *bytes,
                        size_t *position, tfp_event *event, tfp_error *error) {
@@ -153,17 +89,16 @@ static bool decode_any(const tfp_plane *plane, const tfp_block *block, const uin
 
 bool tfp_events_decode(const tfp_plane *plane, const tfp_block *block, const uint8_t *bytes,
                        tfp_event *events, tfp_error *error) {
-    int64_t base = 0;
+    tfp_event_reader reader = {.block = {bytes, block->size}, .ids = &plane->metadata->event_ids};
     int64_t timestamp_ns = plane->index->lines.items[block->line].timestamp_ns;
-    bool is_safe = line_start(plane->alignment, timestamp_ns, &base) && base < SAFE_LINE_START;
-    size_t position = 0;
+    bool is_safe = line_start(plane->alignment, timestamp_ns, &reader.line_start) &&
+                   reader.line_start < TFP_SAFE_LINE_START;
     for (size_t count = 0; count < block->event_count;) {
         if (is_safe) {
-            count += decode_usual(bytes, block->size, &position, base, &plane->metadata->event_ids,
-                                  events + count, block->event_count - count);
+            count += tfp_decode_usual_events(&reader, events + count, block->event_count - count);
         }
         if (count < block->event_count &&
-            !decode_any(plane, block, bytes, &position, &events[count++], error)) {
+            !decode_any(plane, block, bytes, &reader.position, &events[count++], error)) {
             return false;
         }
     }
