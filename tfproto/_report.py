@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ class Report:
         return zip(*self.columns.values(), strict=True)
 
     def take(self, order: Sequence[int]) -> Report:
-        columns = {name: [values[row] for row in order] for name, values in self.columns.items()}
-        return Report(columns, self.attrs)
+        pick = itemgetter(*order) if len(order) > 1 else lambda values: [values[i] for i in order]
+        return Report({name: pick(values) for name, values in self.columns.items()}, self.attrs)
 
     def largest_first(self, sizes: Sequence[float]) -> Report:
         """Ties keep their order."""
