@@ -1,0 +1,95 @@
+import gzip
+import os
+import pickle
+import sys
+
+import fsspec
+import pytest
+from pandas.testing import assert_frame_equal
+from support import wire
+from support.build import event, line, one_line, plane, space
+from support.samples import CPU_JAX
+from support.server import serving
+
+import tfproto
+
+_PLANE_SIZE = 2_000_000
+
+
+def _three_planes(start_ns):
+    events = [event("op", i, 1, filler="x" * 1000) for i in range(_PLANE_SIZE // 50_000)]
+    lines = [line(f"stream {i}", *events) for i in range(50)]
+    return space(*(plane(f"/device:GPU:{i}", *lines) for i in range(3)), start_ns=start_ns)
+
+
+@pytest.fixture
+def bucket():
+    filesystem = fsspec.filesystem("memory")
+    yield filesystem
+    filesystem.store.clear()
+
+
+def test_folders_globs_and_gzip_in_a_bucket(bucket):
+    runs = "/logs/plugins/profile"
+    bucket.pipe(f"{runs}/2026_01_01_00_00_00/a.xplane.pb", one_line(event("old")))
+    bucket.pipe(f"{runs}/2026_01_02_00_00_00/a.xplane.pb", CPU_JAX.read_bytes())
+    bucket.pipe(
+        f"{runs}/2026_01_02_00_00_00/b.xplane.pb.gz", gzip.compress(CPU_JAX.read_bytes(), 1)
+    )
+    expected = tfproto.open_trace([CPU_JAX.read_bytes()] * 2).summary()
+    assert tfproto.list_runs("memory://logs") == ["2026_01_01_00_00_00", "2026_01_02_00_00_00"]
+    with pytest.warns(tfproto.DataWarning, match="newest"):
+        trace = tfproto.open_trace("memory://logs")
+    assert trace.hosts == ["a", "b"]
+    assert_frame_equal(trace.summary(), expected)
+    assert_frame_equal(pickle.loads(pickle.dumps(trace)).summary(), expected)
+    assert_frame_equal(tfproto.open_trace(f"memory://{runs}/*02_00_00_00/*").summary(), expected)
+    with pytest.raises(FileNotFoundError):
+        tfproto.open_trace("memory://logs/missing.xplane.pb")
+
+
+@pytest.mark.parametrize("start_ns", [None, 1_798_212_260_000_000_000])
+def test_one_plane_does_not_download_the_others(tmp_path, start_ns):
+    (tmp_path / "h.xplane.pb").write_bytes(data := _three_planes(start_ns))
+    with serving(tmp_path) as server:
+        trace = tfproto.open_trace(f"{server.url}/h.xplane.pb")
+        found = trace.select(plane="*GPU:1", name="op").summary()
+    assert_frame_equal(found, tfproto.open_trace(data).select(plane="*GPU:1").summary())
+    assert len(server.downloads) <= 8
+    assert _PLANE_SIZE < sum(size for _, size in server.downloads) < 1.1 * _PLANE_SIZE
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_folder_behind_a_token(tmp_path, has_ranges):
+    (tmp_path / "run 1").mkdir()
+    for host in ("a", "b é"):
+        (tmp_path / "run 1" / f"{host}.xplane.pb").write_bytes(CPU_JAX.read_bytes())
+    with serving(tmp_path, has_ranges=has_ranges, token="secret") as server:
+        options = {"headers": {"X-Token": "secret"}}
+        trace = tfproto.open_trace(f"{server.url}/", storage_options=options)
+        assert trace.hosts == ["a", "b é"]
+        assert_frame_equal(trace.to_pandas(), tfproto.open_trace(tmp_path).to_pandas())
+    assert sum(size for _, size in server.downloads) <= 2 * CPU_JAX.stat().st_size
+
+
+def test_a_file_replaced_on_the_server_is_not_mixed(tmp_path):
+    (path := tmp_path / "h.xplane.pb").write_bytes(data := _three_planes(None))
+    with serving(tmp_path) as server:
+        trace = tfproto.open_trace(f"{server.url}/h.xplane.pb")
+        path.write_bytes(data.replace(b"stream", b"STREAM"))
+        os.utime(path, (1, 1))
+        with pytest.raises(tfproto.DecodeError, match="changed"):
+            trace.summary()
+
+
+def test_a_plane_renamed_behind_its_lines_is_refused(bucket):
+    events = wire.nested(3, wire.nested(4))
+    bucket.pipe("/h.xplane.pb", wire.nested(1, wire.nested(2, "a"), events, wire.nested(2, "b")))
+    with pytest.raises(tfproto.DecodeError, match="download the file"):
+        tfproto.open_trace("memory://h.xplane.pb").summary()
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec.core", None)
+    with pytest.raises(ModuleNotFoundError, match="pip install fsspec"):
+        tfproto.open_trace("memory://logs")
