@@ -15,6 +15,8 @@ StrPath: TypeAlias = "str | os.PathLike[str]"
 StorageOptions: TypeAlias = "Mapping[str, Any] | None"
 
 REMOTE_BLOCK_SIZE = 16 << 20
+_WEB = ("http://", "https://")
+_DEEPEST_WEB_FOLDER = 16
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 
 
@@ -37,7 +39,7 @@ class Location(NamedTuple):
     def name(self) -> str:
         if not self.is_remote:
             return os.path.basename(os.path.abspath(self.path))
-        if not self.path.startswith(("http://", "https://")):
+        if not self.path.startswith(_WEB):
             return self.path.rstrip("/").rpartition("/")[2]
         from urllib.parse import unquote, urlsplit
 
@@ -66,13 +68,17 @@ class Location(NamedTuple):
         if not self.is_remote:
             return os.path.exists(self.path)
         filesystem, path = self.filesystem()
-        return bool(filesystem.exists(path))
+        try:
+            filesystem.info(path)  # over HTTP, `exists` would start a download
+        except FileNotFoundError:
+            return False
+        return True
 
     def is_folder(self) -> bool:
         if not self.is_remote:
             return os.path.isdir(self.path)
         filesystem, path = self.filesystem()
-        if path.startswith(("http://", "https://")):
+        if path.startswith(_WEB):
             # fsspec would download a whole file to look for links in it.
             return bool(filesystem.info(path).get("mimetype") == "text/html")
         return bool(filesystem.isdir(path))
@@ -86,6 +92,8 @@ class Location(NamedTuple):
 
     def files(self, *, recursive: bool = False) -> list[Location]:
         """The files in this folder, sorted by path."""
+        if self.path.startswith(_WEB):
+            return self._siblings(self._linked_files(_DEEPEST_WEB_FOLDER if recursive else 0))
         if self.is_remote:
             filesystem, path = self.filesystem()
             filesystem.invalidate_cache(path)
@@ -122,6 +130,22 @@ class Location(NamedTuple):
             return open(self.path, "rb")
         filesystem, path = self.filesystem()
         return cast("BinaryIO", filesystem.open(path, "rb", block_size=REMOTE_BLOCK_SIZE))
+
+    def _linked_files(self, depth: int) -> set[str]:
+        """fsspec would download every file of an index page to see whether it is a folder."""
+        filesystem, path = self.filesystem()
+        folder = f"{path.rstrip('/')}/"
+        filesystem.invalidate_cache(folder)
+        found = set()
+        for link in filesystem.ls(folder, detail=False):
+            name = link.removeprefix(folder)
+            if name == link or "?" in name or name.strip("./") == "" or name.startswith("../"):
+                continue
+            if not name.endswith("/"):
+                found.add(link)
+            elif depth:
+                found |= self._replace(path=link)._linked_files(depth - 1)
+        return found
 
     def _siblings(self, paths: Any) -> list[Location]:
         return [self._replace(path=path) for path in sorted(paths)]

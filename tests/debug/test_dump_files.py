@@ -2,12 +2,10 @@
 
 import functools
 import gzip
-import http.server
 import itertools
 import random
 import subprocess
 import sys
-import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,6 +25,7 @@ from support.records import (
     write_set,
 )
 from support.samples import FIXTURES
+from support.server import serving
 
 import tfproto
 from tfproto import DataWarning, DecodeError, open_dump, read_debug_events
@@ -274,35 +273,18 @@ def test_a_live_dump_in_the_memory_filesystem(tmp_path):
 
 
 def test_http_with_storage_options():
-    pytest.importorskip("fsspec")
-    pytest.importorskip("aiohttp")
-    downloads = []
+    options = {"storage_options": {"headers": {"X-Token": "secret"}}}
+    with serving(FIXTURES, token="secret") as server:
 
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def send_head(self):
-            if self.headers["X-Test"] != "yes":
-                return self.send_error(403)
-            if self.command == "GET":
-                downloads.append(self.path.rpartition(".")[2])
-            return super().send_head()
+        def downloads():
+            return [name.rpartition(".")[2] for name, _ in server.downloads]
 
-        def log_message(self, *arguments):
-            pass
-
-    handler = functools.partial(Handler, directory=FIXTURES)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            root = f"http://127.0.0.1:{server.server_port}"
-            options = {"storage_options": {"headers": {"X-Test": "yes"}}}
-            dump = open_dump(f"{root}/dumps/full_health/", **options)
-            assert "execution" not in downloads
-            assert joined(dump) == truth()
-            assert list(map(str, dump.alerts())) == list(map(str, open_dump(SOUND).alerts()))
-            assert downloads.count("execution") == downloads.count("graphs") == 1
-            url = f"{root}/dumps/full_health/{file_of(SOUND, 'execution').name}"
-            assert len(list(tfproto.read_records(url, **options))) == 5
-            assert len(list(read_debug_events(url, **options))) == 5
-            assert len(tfproto.open_debug_info(f"{root}/by_id.pb", **options)) == 74
-        finally:
-            server.shutdown()
+        dump = open_dump(f"{server.url}/dumps/full_health/", **options)
+        assert "execution" not in downloads()
+        assert joined(dump) == truth()
+        assert list(map(str, dump.alerts())) == list(map(str, open_dump(SOUND).alerts()))
+        assert downloads().count("execution") == downloads().count("graphs") == 1
+        url = f"{server.url}/dumps/full_health/{file_of(SOUND, 'execution').name}"
+        assert len(list(tfproto.read_records(url, **options))) == 5
+        assert len(list(read_debug_events(url, **options))) == 5
+        assert len(tfproto.open_debug_info(f"{server.url}/by_id.pb", **options)) == 74

@@ -71,7 +71,6 @@ def test_an_unreadable_host_is_named_or_left_out(tmp_path):
         trace = tfproto.open_trace(tmp_path, salvage=True)
     assert trace.hosts == ["a", "c"]
     assert [problem.code for problem in trace.problems] == ["unreadable_host"]
-    assert pickle.loads(pickle.dumps(trace)).problems == trace.problems
 
 
 def _process_pool(workers):

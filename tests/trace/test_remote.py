@@ -68,7 +68,7 @@ def test_a_folder_behind_a_token(tmp_path, has_ranges):
         options = {"headers": {"X-Token": "secret"}}
         trace = tfproto.open_trace(f"{server.url}/", storage_options=options)
         assert trace.hosts == ["a", "b é"]
-        assert_frame_equal(trace.to_pandas(), tfproto.open_trace(tmp_path).to_pandas())
+        assert trace.to_arrow() == tfproto.open_trace(tmp_path).to_arrow()
     assert sum(size for _, size in server.downloads) <= 2 * CPU_JAX.stat().st_size
 
 
