@@ -19,6 +19,7 @@ _EXPORTS = {
     "_native": ("Event", "Line", "Plane"),
     "_trace.discovery": ("list_runs",),
     "_trace.trace": ("Trace", "open_trace"),
+    "_export.messages": ("read_xevents", "read_xlines"),
     "_debug.alerts": ("Alert",),
     "_debug.debug_info": ("DebugInfo", "open_debug_info"),
     "_debug.dump": ("Dump", "open_dump"),
@@ -80,6 +81,8 @@ if TYPE_CHECKING:
     from ._debug.tensors import to_numpy as to_numpy
     from ._debug.views import ExecutionRecord as ExecutionRecord
     from ._debug.views import GraphTraceRecord as GraphTraceRecord
+    from ._export.messages import read_xevents as read_xevents
+    from ._export.messages import read_xlines as read_xlines
     from ._messages.classes import Message as Message
     from ._messages.delimited import read_delimited as read_delimited
     from ._messages.delimited import write_delimited as write_delimited

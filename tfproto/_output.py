@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from ._files import StrPath
@@ -27,11 +27,10 @@ def replacing(target: StrPath | BinaryIO, *, inputs: Iterable[str] = ()) -> Iter
         with open(path, "wb") as stream:
             yield stream
         return
-    if old and any(os.path.exists(read) and os.path.samefile(read, path) for read in inputs):
-        raise ValueError(f"{path} is being read, so it cannot be the target: choose another name")
+    _refuse_inputs([path], inputs)
 
     path = os.path.realpath(path)
-    partial = os.path.join(os.path.dirname(path), f".tfproto-{os.urandom(6).hex()}.partial")
+    partial = os.path.join(os.path.dirname(path), _partial_name())
     try:
         with open(partial, "xb") as stream:
             if old:
@@ -46,3 +45,48 @@ def replacing(target: StrPath | BinaryIO, *, inputs: Iterable[str] = ()) -> Iter
         if isinstance(error, OSError) and error.filename == partial:
             error.filename = path
         raise
+
+
+@contextlib.contextmanager
+def replacing_files(
+    folder: str, names: Sequence[str], *, inputs: Iterable[str] = ()
+) -> Iterator[list[contextlib.AbstractContextManager[BinaryIO]]]:
+    """As `replacing` for each name, but no file appears in `folder` until all are finished.
+
+    Enter them one after another, so that only one is open at a time.
+    """
+    import shutil
+
+    paths = [os.path.join(folder, name) for name in names]
+    _refuse_inputs(paths, inputs)
+    is_new = not os.path.isdir(folder)
+    staging = os.path.join(folder, _partial_name())
+    # Without their suffixes, files left by a killed process cannot pass for finished ones.
+    staged = [os.path.join(staging, str(position)) for position in range(len(paths))]
+    os.makedirs(staging)
+    try:
+        yield list(map(replacing, staged))
+        for finished, path in zip(staged, paths, strict=True):
+            os.replace(finished, path)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        if is_new and not os.listdir(folder):
+            os.rmdir(folder)
+
+
+def _partial_name() -> str:
+    return f".tfproto-{os.urandom(6).hex()}.partial"
+
+
+def _refuse_inputs(paths: Iterable[str], inputs: Iterable[str]) -> None:
+    existing = {_identity(path): path for path in paths if os.path.exists(path)}
+    for read in inputs if existing else ():
+        if os.path.exists(read) and (path := existing.get(_identity(read))):
+            raise ValueError(
+                f"{path} is being read, so it cannot be the target: choose another name"
+            )
+
+
+def _identity(path: str) -> tuple[int, int]:
+    facts = os.stat(path)
+    return facts.st_dev, facts.st_ino

@@ -17,6 +17,7 @@ _SUGGESTIONS = 5
 # Bounds on the cost of a suggestion, which is quadratic in the length of a name.
 _CANDIDATES = 5000
 _COMPARED_LENGTH = 60
+_OUR_FRAMES = ("tfproto", "contextlib")  # the latter wraps calls that show progress
 
 
 class Problem(NamedTuple):
@@ -38,7 +39,7 @@ def warn(message: str) -> None:
     """Issue a DataWarning that points at the caller's own code."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "tfproto":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _OUR_FRAMES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
 

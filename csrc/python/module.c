@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "python/debug/scan.h"
 #include "python/debug/tensors.h"
+#include "python/export/types.h"
 #include "python/message/api.h"
 #include "python/records/framing.h"
 #include "python/records/reader.h"
@@ -90,10 +91,15 @@ static PyMethodDef module_methods[] = {
 };
 
 static PyModuleDef_Slot module_slots[] = {
-    {Py_mod_exec, import_errors},          {Py_mod_exec, tfpy_add_traces},
-    {Py_mod_exec, tfpy_add_messages},      {Py_mod_exec, tfpy_add_framing},
-    {Py_mod_exec, tfpy_add_record_reader}, {Py_mod_exec, tfpy_add_tensors},
-    {Py_mod_exec, tfpy_add_tensor_scan},   {0},
+    {Py_mod_exec, import_errors},
+    {Py_mod_exec, tfpy_add_traces},
+    {Py_mod_exec, tfpy_add_messages},
+    {Py_mod_exec, tfpy_add_framing},
+    {Py_mod_exec, tfpy_add_record_reader},
+    {Py_mod_exec, tfpy_add_tensors},
+    {Py_mod_exec, tfpy_add_tensor_scan},
+    {Py_mod_exec, tfpy_add_exports},
+    {0},
 };
 
 static PyModuleDef module_definition = {

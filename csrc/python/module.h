@@ -26,6 +26,10 @@ typedef enum {
     TFPY_EVENT_ITERATOR_TYPE,
     TFPY_PROGRESS,
 
+    /* Exports. */
+    TFPY_EXTRACT_TYPE,
+    TFPY_CHROME_EVENTS_TYPE,
+
     /* Messages. */
     TFPY_MESSAGE_TYPE,
     TFPY_REPEATED_TYPE,

@@ -18,6 +18,7 @@ from .._text import printable
 _COMMANDS: dict[str, tuple[str, str]] = {
     "info": ("info", "describe a trace, a debugger dump or a debug-info file"),
     "summary": ("summary", "total a trace's events by plane, line and name"),
+    "export": ("export", "write a trace as Parquet, CSV, JSON for Perfetto or a smaller trace"),
     "nan": ("nan", "find the first Inf or NaN in a debugger dump"),
     "cat": ("cat", "print the records of a TFRecord file or a debugger dump"),
 }

@@ -78,6 +78,10 @@ def open_selection(arguments: argparse.Namespace, source: list[str] | None = Non
     return trace.select(stats=stats, **conditions)
 
 
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def number(text: str) -> float:
     try:
         return int(text)

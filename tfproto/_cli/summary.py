@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser, command: str) -> None:
     selecting.add_source(parser)
     parser.add_argument(
         "--by",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        type=selecting.names,
         default=DEFAULT_KEYS,
         metavar="COLUMNS",
         help="what to group by, with commas: host, plane, line, name, display_name, stat_NAME and "

@@ -6,13 +6,14 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from .. import _display as display
 from .._errors import Error
 from .._problems import Problem
 from ..debug_event_pb2 import TensorDebugMode
-from . import display
 from .frames import Frame
 from .program import Edge, Graph, Op, Program
 from .tensors import TensorSummary
+from .traceback import traceback_lines
 from .views import ExecutionRecord, GraphTraceRecord
 from .watched import Watched
 
@@ -129,7 +130,7 @@ class Alert:
         summary = self._watched.graph_input(self._row, op, slot) if op else None
         return Input(f"{edge.name}:{edge.slot}", edge.op.op_type if edge.op else None, summary)
 
-    def _report(self) -> display.Report:
+    def _report(self) -> display.Card:
         op = self.op_type or "an unknown op"
         place = f"{op} {self.op_name!r}" if self.op_name else op
         slot = "an output" if self.output_slot is None else f"output {self.output_slot}"
@@ -146,7 +147,7 @@ class Alert:
         kind = "graph trace" if self.kind == "graph" else "execution"
         rows.append(("record", f"{kind} {self.index}, {display.moment(self.wall_time)}"))
         rows += (("note", note) for note in self._notes)
-        return display.Report(f"{what} in {slot} of {place}", rows, self.stack)
+        return display.Card(f"{what} in {slot} of {place}", rows, traceback_lines(self.stack))
 
     def __str__(self) -> str:
         return self._report().text()

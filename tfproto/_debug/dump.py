@@ -6,10 +6,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .. import _display as display
+from .. import _progress
 from .._errors import DecodeError
 from .._files import Location, StorageOptions, StrPath
 from .._problems import Problem, no_match
-from . import display
 from .alerts import Alert, dropped_records, find_alerts, mode_names
 from .program import Graph, Process, Program
 from .runs import CLIENT_SUFFIXES, SUFFIXES, FileSet, Run, anchored
@@ -138,6 +139,7 @@ class Dump:
         """The earliest tensor with an Inf or a NaN, or None. See `alerts`."""
         return next(self.alerts(), None)
 
+    @_progress.tracked("Checking the dump")
     def check(self) -> list[Problem]:
         """Read every record and follow every reference. Returns `problems`."""
         files = self._watching(*_WATCHED)
@@ -168,6 +170,7 @@ class Dump:
         keys = ((files.stem, suffix) for suffix in suffixes for files in self._run.sets)
         return [self._watched[key] for key in keys if key in self._watched]
 
+    @_progress.tracked("Opening the dump")
     def _load(self) -> None:
         for problem in self._run.problems:
             self._log.warn(problem)
@@ -250,10 +253,9 @@ class Dump:
             "problems": [str(problem) for problem in problems],
         }
 
-    def _report(self) -> display.Report:
+    def _report(self) -> display.Card:
         def size(suffix: str) -> str:
-            total = sum(watched.file.size for watched in self._watching(suffix))
-            return f"{total / 1e6:,.1f} MB" if total >= 100_000 else display.counted(total, "byte")
+            return display.size(sum(watched.file.size for watched in self._watching(suffix)))
 
         graphs = self.graphs
         ops = display.counted(sum(len(graph.ops) for graph in graphs), "op")
@@ -267,7 +269,7 @@ class Dump:
             ("graph traces", size("graph_execution_traces")),
         ]
         rows += (("problem", f"{each.code}: {each}") for each in self._log)
-        return display.Report(f"Dump of run {self.run_id or 'without id'}", display.abridged(rows))
+        return display.Card(f"Dump of run {self.run_id or 'without id'}", display.abridged(rows))
 
     def __repr__(self) -> str:
         return self._report().text()

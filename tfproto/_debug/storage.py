@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeAlias
 
-from .. import _native
+from .. import _native, _progress
 from .._errors import DecodeError
 from .._files import Location
 from .._problems import Problem, warn
@@ -84,6 +84,7 @@ class _Copy:
         weakref.finalize(self, self._file.close)
         weakref.finalize(self, self._content.close)
 
+    @_progress.tracked("Fetching the dump")
     def catch_up(self, source_size: int) -> int | None:
         """The size that stands for `source_size` bytes of the source, or None if it is shorter."""
         with self._lock:
@@ -95,6 +96,7 @@ class _Copy:
                     break
                 self._file.seek(self._size)
                 self._size += self._file.write(block)
+                _progress.report(0 if self._content.is_compressed else self._size, source_size)
             self._content.close()
         if self._content.is_cut:
             self._losses.cut(CUT_STREAM)
@@ -171,8 +173,13 @@ class DumpFile:
         """A reader that the caller runs to its end."""
         losses = self._losses()
         with self._opened() as (read, size):
+
+            def read_block(offset: int) -> bytes:
+                _progress.report(offset, size)
+                return read(offset, max(min(BLOCK_SIZE, size - offset), 0))
+
             reader: _native.RecordReader[Any] = _native.RecordReader(
-                lambda offset: read(offset, max(min(BLOCK_SIZE, size - offset), 0)),
+                read_block,
                 losses.damaged,
                 self._salvage,
                 start,
@@ -183,6 +190,7 @@ class DumpFile:
                 self.is_counted &= losses.is_counted
         losses.finish(reader)
 
+    @_progress.tracked("Reading the dump")
     def scan(self, scan: _native.TensorScan) -> int:
         """Add the records that `scan` has not seen. Returns how many the file has in all."""
         with self.records((scan.next_offset, scan.next_number)) as (reader, _):

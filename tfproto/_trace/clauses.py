@@ -26,6 +26,9 @@ class NameClause(Clause):
     def __init__(self, wanted: PatternLike) -> None:
         self.pattern = Pattern(wanted)
 
+    def __str__(self) -> str:
+        return f"{self.subject}={self.pattern.wanted!r}"
+
     def candidates(self, selected: View) -> Iterator[str]:
         raise NotImplementedError
 
@@ -79,6 +82,9 @@ class EventClause(Clause):
     def __init__(self, wanted: PatternLike) -> None:
         self._pattern = Pattern(wanted)
 
+    def __str__(self) -> str:
+        return f"name={self._pattern.wanted!r}"
+
     def narrow(self, host: HostData, plane: PlaneData, events: Filter) -> Filter:
         return events.with_metadata(bytes(self._verdicts(plane)))
 
@@ -117,6 +123,7 @@ class StatClause(Clause):
         members = [wanted] if is_single else list(wanted)
         texts = [member for member in members if isinstance(member, str | re.Pattern)]
         self._name = name
+        self._text = f"stats[{name!r}]={wanted if is_single else members!r}"
         self._pattern = Pattern(wanted if is_single else texts) if texts else None
         self._values = [
             value
@@ -124,6 +131,9 @@ class StatClause(Clause):
             if not isinstance(member, str | re.Pattern)
             for value in _equal_values(member)
         ]
+
+    def __str__(self) -> str:
+        return self._text
 
     def narrow(self, host: HostData, plane: PlaneData, events: Filter) -> Filter:
         accepted = [*self._values, *self._matching_texts(host, plane)]
@@ -188,6 +198,10 @@ class WindowClause(Clause):
         if self.start_ps > self.end_ps:
             raise ValueError(f"start_ps ({start_ps}) is after end_ps ({end_ps})")
 
+    def __str__(self) -> str:
+        ends = [f"start_ps={self.start_ps:_}"] * (self.start_ps != INT64_MIN)
+        return ", ".join(ends + [f"end_ps={self.end_ps:_}"] * (self.end_ps != INT64_MAX))
+
     def narrow(self, host: HostData, plane: PlaneData, events: Filter) -> Filter:
         start, end = events.window or (INT64_MIN, INT64_MAX)
         return events._replace(window=(max(start, self.start_ps), min(end, self.end_ps)))
@@ -198,6 +212,9 @@ class DurationClause(Clause):
 
     def __init__(self, min_duration_ps: float) -> None:
         self._least = _picoseconds(min_duration_ps)
+
+    def __str__(self) -> str:
+        return f"min_duration_ps={self._least:_}"
 
     def narrow(self, host: HostData, plane: PlaneData, events: Filter) -> Filter:
         least = INT64_MIN if events.min_duration is None else events.min_duration

@@ -84,8 +84,12 @@ def _is_buffer(candidate: Any) -> bool:
 
 
 def _is_trace(file: Location) -> bool:
+    return is_trace_name(file.name)
+
+
+def is_trace_name(name: str) -> bool:
     # macOS leaves a "._" file of attributes beside each file that it copies to a foreign disk.
-    return file.name.lower().endswith(_TRACE_SUFFIXES) and not file.name.startswith("._")
+    return name.lower().endswith(_TRACE_SUFFIXES) and not name.startswith("._")
 
 
 def _without_twins(files: list[Location]) -> list[Location]:

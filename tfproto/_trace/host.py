@@ -24,7 +24,7 @@ class HostData:
     """A host's planes and whatever is worked out from them. Dropping it frees all that."""
 
     def __init__(self, host: Host) -> None:
-        self.name = host.name
+        self.name: str = host.name
         self.file = host.file
         self.problems = host.problems
         self.planes = [PlaneData(host.file, number) for number in range(host.file.plane_count)]
@@ -53,12 +53,12 @@ class Host:
         given = source.content
         self._location = given.absolute() if isinstance(given, Location) else None
         self._options = opener.options
-        self._alignment: Alignment | None = None
+        self.alignment: Alignment | None = None
         self._data: HostData | None = None
         self.start_ns = self._read_start()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.source(), self._options, self._alignment, self.file.size)
+        return _reopen, (self.source(), self._options, self.alignment, self.file.size)
 
     def source(self) -> HostSource:
         """Where another process can find the same bytes. A stream's have to travel."""
@@ -74,7 +74,7 @@ class Host:
         return data
 
     def align(self, alignment: Alignment) -> None:
-        self._alignment = alignment
+        self.alignment = alignment
         self.file.align(*alignment)
 
     def close(self) -> None:

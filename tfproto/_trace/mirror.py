@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
+from .. import _progress
 from .._errors import DecodeError
 from .._files import Location
 from .scratch import Scratch
@@ -32,8 +33,9 @@ class Mirror:
 
     def fetch(self, begin: int, end: int) -> None:
         first, stop = begin // _PAGE, -(-end // _PAGE)
-        with self._lock:
+        with self._lock, _progress.tracked("Downloading"):
             while (first := self._has_page.find(0, first, stop)) >= 0:
+                _progress.report(max(first * _PAGE - begin, 0), end - begin)
                 limit = min(stop, first + _PAGES_PER_REQUEST)
                 present = self._has_page.find(1, first, limit)
                 self._download(first, limit if present < 0 else present, end - begin > _PAGE)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
+from .. import _progress
 from .._errors import DecodeError
 from .._files import Location
 from .._native import TraceFile
@@ -35,6 +36,7 @@ class Content(NamedTuple):
 
     native: bytes | Callable[[], int]
     read: Callable[[int, int], bytes]
+    size: int
     extent: Extent | None = None
     fetch: Callable[[int, int], None] | None = None
 
@@ -56,7 +58,7 @@ class Opener:
         path = source.content.path if isinstance(source.content, Location) else None
         content = self._content(source)
         if content.read(0, len(GZIP_MAGIC)) == GZIP_MAGIC:
-            content = self._spool(_gunzip(content, path))
+            content = self._spool(_gunzip(content, path), "Unpacking")
         try:
             file = TraceFile(
                 content.native,
@@ -81,7 +83,7 @@ class Opener:
     def _content(self, source: HostSource) -> Content:
         given = source.content
         if isinstance(given, bytes):
-            return Content(given, lambda offset, size: given[offset : offset + size])
+            return Content(given, lambda offset, size: given[offset : offset + size], len(given))
         if not isinstance(given, Location):
             return self._spool(_pieces(given))
         if given.is_remote:
@@ -91,10 +93,15 @@ class Opener:
                 return self._spool(_pieces(pipe))
         path = os.path.abspath(given.path)
         flags = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-        return Content(functools.partial(os.open, path, flags), functools.partial(_read, path))
+        return Content(
+            functools.partial(os.open, path, flags),
+            functools.partial(_read, path),
+            os.path.getsize(path),
+        )
 
-    def _spool(self, pieces: Iterator[bytes]) -> Content:
-        return self._in_scratch(self._shared_scratch().append(pieces))
+    def _spool(self, pieces: Iterator[bytes], label: str = "Reading") -> Content:
+        with _progress.tracked(label):
+            return self._in_scratch(self._shared_scratch().append(pieces))
 
     def _mirror(self, location: Location) -> Content:
         from .mirror import Mirror
@@ -114,7 +121,7 @@ class Opener:
                 fetch(offset, offset + size)
             return scratch.read(base + offset, size)
 
-        return Content(scratch.open_descriptor, read, extent, fetch)
+        return Content(scratch.open_descriptor, read, length, extent, fetch)
 
     def _shared_scratch(self) -> Scratch:
         from .scratch import Scratch
@@ -165,6 +172,7 @@ def _gunzip(content: Content, path: str | None) -> Iterator[bytes]:
             yield head
             while piece := stream.read1(_PIECE):
                 size += len(piece)
+                _progress.report(packed.position, content.size)
                 if size > _GUNZIP_ALLOWANCE + _GUNZIP_RATIO * packed.position:
                     raise DecodeError(
                         f"it unpacks to over {_GUNZIP_RATIO} times its size, which no real trace "

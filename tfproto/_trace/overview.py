@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .. import _progress
 from .._report import Report
 from .specs import Column
 from .totals import total
@@ -12,6 +13,7 @@ from .view import HostView, View
 _COLUMNS = ("host", "plane", "line", "events", "start_ps", "end_ps")
 
 
+@_progress.tracked("Reading lines")
 def overview(view: View) -> Report:
     """A row for each selected line, and one for each plane that has none."""
     rows = [row for share in view.map(_host_rows) for row in share]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from .. import _progress
 from .._errors import DecodeError
 from .._files import Location
 from .._problems import Problem, warn
@@ -35,15 +36,16 @@ class Run:
         self.salvage, self.threads, self.executor = salvage, threads, executor
         self.is_resident = len(sources) <= _RESIDENT_HOSTS
         self._opener = Opener(Options(threads or _cores(), salvage, self.is_resident))
-        self._is_closed = self._is_aligned = False
+        self.is_closed = self._is_aligned = False
         self._origin_ns: int | None = None
         self.hosts: list[Host] = []
         self.left_out: list[Problem] = []
+        self.paths = [s.content.absolute().path for s in sources if isinstance(s.content, Location)]
         self._open_all(sources)
 
     def aligned_hosts(self) -> list[Host]:
         """Aligning may index a host, so it waits until it is needed. Racing threads agree."""
-        if self._is_closed:
+        if self.is_closed:
             raise ValueError("the trace is closed")
         if not self._is_aligned:
             self._origin_ns = align(self.hosts)
@@ -56,24 +58,26 @@ class Run:
         return self._origin_ns
 
     def problems(self) -> list[Problem]:
-        if not self._is_closed:
+        if not self.is_closed:
             self.aligned_hosts()
         return self.left_out + [problem for host in self.hosts for problem in list(host.problems)]
 
     def close(self) -> None:
-        self._is_closed = True
+        self.is_closed = True
         for host in self.hosts:
             host.close()
         self._opener.close()
 
+    @_progress.tracked("Opening")
     def _open_all(self, sources: list[HostSource]) -> None:
         if sum(isinstance(s.content, Location) and s.content.is_remote for s in sources) > 1:
             from concurrent.futures import ThreadPoolExecutor
 
             with ThreadPoolExecutor(_CONCURRENT_DOWNLOADS) as pool:
-                outcomes = list(pool.map(self._open, sources))
+                opened = pool.map(self._open, sources)
+                outcomes = [next(opened) for _ in _progress.each(sources)]
         else:
-            outcomes = list(map(self._open, sources))
+            outcomes = list(map(self._open, _progress.each(sources)))
         self.hosts = [outcome for outcome in outcomes if isinstance(outcome, Host)]
         for source, outcome in zip(sources, outcomes, strict=True):
             if isinstance(outcome, Host):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from .. import _progress
 from .._report import PS_PER_US, Report, microseconds
 from .columns import checked_names, event_column
 from .totals import Totals, merge, total
@@ -12,6 +13,7 @@ from .view import HostView, View
 DEFAULT_KEYS = ("plane", "line", "name")
 
 
+@_progress.tracked("Summing")
 def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS) -> Report:
     names = checked_names(view, by)
     totals = merge(view.map(_host_totals, names))

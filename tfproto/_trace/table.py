@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from .. import _progress
 from .._native import Scan, Table
 from .columns import DEFAULT_COLUMNS, STAT_PREFIX, checked_names, event_column
 from .specs import MIXED, TRAITS_ONLY, Column, Value
@@ -32,6 +33,7 @@ class Coded(NamedTuple):
     values: list[Any]
 
 
+@_progress.tracked("Finding stats")
 def column_names(
     view: View, columns: str | Iterable[str] | None, stats: str | Iterable[str]
 ) -> list[str]:
@@ -159,6 +161,7 @@ def _used_labels(
     return length, {name: sorted(used) for name, used in labels.items()}
 
 
+@_progress.tracked("Reading events")
 def all_rows(view: View, names: list[str], *, narrow: bool) -> Rows:
     rows = Rows(names, *_used_labels(view.scans(), names), narrow=narrow)
     for host, scan in view.scans():
@@ -166,6 +169,7 @@ def all_rows(view: View, names: list[str], *, narrow: bool) -> Rows:
     return rows
 
 
+@_progress.tracked("Reading stats")
 def survey_types(view: View, names: list[str]) -> list[Type]:
     """The types that `all_rows` would find. Stats cost a pass over the events."""
     stats = [name for name in names if event_column(name).type is None]
@@ -198,5 +202,6 @@ def _batch_plans(
         begin, last = 0, len(first_rows) - 1
         while first_rows[begin] < first_rows[last]:
             end = bisect.bisect_left(first_rows, first_rows[begin] + wanted, begin + 1, last)
-            yield host, scan, rules, (begin, end), first_rows[end] - first_rows[begin]
+            with _progress.part(begin, end, last):
+                yield host, scan, rules, (begin, end), first_rows[end] - first_rows[begin]
             begin = end

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
-from .._files import StorageOptions
-from .._native import Event, EventIterator, EventSequence, Plane
+from .._files import StorageOptions, StrPath
+from .._native import Event, EventIterator, EventSequence, Line, Plane, add_attributes
 from .._problems import Problem
 from . import clauses
 from .discovery import HostSource, TraceSource, find_hosts
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     import pandas as pd
     import pyarrow as pa
+    from matplotlib.axes import Axes
 
 Sequence.register(EventSequence)
 
@@ -139,6 +140,55 @@ class Trace:
         """The default columns, for Polars, DuckDB and any other consumer of Arrow streams."""
         return self.batches().__arrow_c_stream__(requested_schema)
 
+    def save(self, target: StrPath | BinaryIO) -> None:
+        """Write the selection as an `.xplane.pb`, with only the metadata and the HLO that it uses.
+
+        Events keep their `start_ps`. A name ending in `.gz` is gzipped. For several hosts `target`
+        is a folder, which gets a file for each. Nothing is replaced until all is written.
+        """
+        from .._export.xplane import save
+
+        save(self._view, target)
+
+    def to_chrome_json(
+        self, target: StrPath | BinaryIO, *, stats: str | Iterable[str] = "all"
+    ) -> None:
+        """Write the selection as Trace Event JSON, for Perfetto. A name ending in `.gz` is gzipped.
+
+        It has exact times, `stats` as arguments, arrows from launches to kernels, and counters.
+        """
+        from .._export.chrome import write_chrome_json
+
+        write_chrome_json(self._view, target, stats)
+
+    def plot(
+        self,
+        kind: Literal["timeline"] = "timeline",
+        *,
+        ax: Axes | None = None,
+        top: int = 20,
+        max_depth: int = 6,
+    ) -> Axes:
+        """Draw the selection with matplotlib, and return the axes.
+
+        The timeline has a band for each line, with a row for each of up to `max_depth` levels of
+        nesting. To zoom, `select` a window and plot again. The other kinds draw the analyses of
+        those names. `top` is the most lines, ops, devices or allocators to show.
+        """
+        from .._notebook.plots import plot
+
+        return plot(self, kind, ax, top, max_depth)
+
+    def __repr__(self) -> str:
+        from .._notebook.cards import trace_card
+
+        return trace_card(self._view).text()
+
+    def _repr_html_(self) -> str:
+        from .._notebook.cards import trace_card
+
+        return trace_card(self._view).html()
+
     def close(self) -> None:
         """Release the files, for this trace and for every selection that shares them."""
         self._view.run.close()
@@ -187,5 +237,14 @@ def _unpickle(
 ) -> Trace:
     return Trace(View(Run(sources, salvage=salvage, threads=threads, executor=None), selection))
 
+
+def _part_html(part: Plane | Line | Event) -> str:
+    from .._notebook.cards import part_html
+
+    return part_html(part)
+
+
+for _part_type in (Plane, Line, Event):
+    add_attributes(_part_type, {"_repr_html_": _part_html})
 
 Trace.__module__ = open_trace.__module__ = "tfproto"

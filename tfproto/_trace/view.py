@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from .. import _progress
 from .._native import Plane, PlaneData, Scan
 from .._problems import Problem
 from .host import Host, HostData
@@ -16,7 +17,10 @@ _Result = TypeVar("_Result")
 
 
 class Clause:
-    """One condition of a selection. Subclasses override the levels that they narrow, and pickle."""
+    """One condition of a selection. Subclasses override the levels that they narrow, and pickle.
+
+    `str` of a clause is how `select` was given it.
+    """
 
     narrows_lines = False
     narrows_events = False
@@ -92,7 +96,8 @@ class HostView:
         return Scan(plane, lines, events, population, clock)
 
     def scans(self) -> Iterator[Scan]:
-        return (self.scan(plane) for plane in self.planes if plane.has_lines)
+        planes = [plane for plane in self.planes if plane.has_lines]
+        return map(self.scan, _progress.each(planes, (plane.size for plane in planes)))
 
     def public_planes(self) -> list[Plane]:
         """A selection of lines or events also hides the planes that it leaves empty."""
@@ -107,6 +112,7 @@ class View:
         self.selection = selection
         self._resident: dict[str, HostView] = {}
 
+    @_progress.tracked("Selecting")
     def narrowed(self, clauses: Iterable[Clause]) -> View:
         view = self
         for clause in clauses:
@@ -123,9 +129,11 @@ class View:
     def host_names(self) -> list[str]:
         return [host.name for host in self.run.hosts if self._keeps(host)]
 
-    def hosts(self) -> Iterator[HostView]:
+    def hosts(self, among: Container[str] | None = None) -> Iterator[HostView]:
         """Keep no host beyond its turn, and memory stays bounded for any number of them."""
-        return (self._view_of(host) for host in self.run.aligned_hosts() if self._keeps(host))
+        hosts = [host for host in self.run.aligned_hosts() if self._keeps(host)]
+        hosts = [host for host in hosts if among is None or host.name in among]
+        return (self._view_of(host) for host in _progress.each(hosts))
 
     def scans(self) -> Iterator[tuple[HostView, Scan]]:
         return ((host, scan) for host in self.hosts() for scan in host.scans())
@@ -151,7 +159,7 @@ class View:
         ]
         futures.reverse()
         try:
-            for host in hosts:
+            for host in _progress.each(hosts):
                 result, problems = futures[-1].result()
                 futures.pop()
                 host.problems.update(problems)

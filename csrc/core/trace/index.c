@@ -165,6 +165,9 @@ bool tfp_index_note_field(tfp_index *index, tfp_line *line, tfp_cursor *cursor,
     case TFP_LINE_TIMESTAMP:
         line->timestamp_ns = (int64_t)field->value;
         return true;
+    case TFP_LINE_DURATION:
+        line->duration_ps = (int64_t)field->value;
+        return true;
     case TFP_LINE_NAME:
         return tfp_keep_slice(cursor, field->payload, &index->texts, &line->name, error);
     case TFP_LINE_DISPLAY_NAME:

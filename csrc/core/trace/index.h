@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     tfp_range range; /* of the XLine */
-    int64_t id, display_id, timestamp_ns;
+    int64_t id, display_id, timestamp_ns, duration_ps;
     tfp_slice name, display_name;
     uint64_t event_count;
     size_t first_block, block_count;

@@ -39,8 +39,7 @@ static bool next_field(tfp_reader *reader, tfp_field *field) {
     return !tfp_reader_done(reader) && tfp_read_field(reader, field);
 }
 
-/* False for an entry that has unknown fields. */
-static bool read_key(tfp_bytes entry, uint64_t *key) {
+bool tfp_metadata_entry_key(tfp_bytes entry, uint64_t *key) {
     *key = 0;
     tfp_field field;
     for (tfp_reader reader = tfp_reader_of(entry); next_field(&reader, &field);) {
@@ -53,7 +52,7 @@ static bool read_key(tfp_bytes entry, uint64_t *key) {
     return true;
 }
 
-static tfp_reader all_fields(const tfp_metadata *metadata) {
+tfp_reader tfp_metadata_fields(const tfp_metadata *metadata) {
     const uint8_t *data = metadata->fields.count ? metadata->fields.items : EMPTY_NAME.data;
     return tfp_reader_of((tfp_bytes){data, metadata->fields.count});
 }
@@ -61,12 +60,12 @@ static tfp_reader all_fields(const tfp_metadata *metadata) {
 static bool collect_ids(tfp_metadata *metadata, uint32_t tag, tfp_ids *map, tfp_error *error) {
     id_list ids = {0};
     tfp_field field;
-    for (tfp_reader reader = all_fields(metadata); next_field(&reader, &field);) {
+    for (tfp_reader reader = tfp_metadata_fields(metadata); next_field(&reader, &field);) {
         uint64_t key;
         if (field.tag != tag) {
             continue;
         }
-        if (!read_key(field.bytes, &key)) {
+        if (!tfp_metadata_entry_key(field.bytes, &key)) {
             metadata->ignored_entries++;
         } else if (ids.count == TFP_MAX_METADATA) {
             tfp_free(ids.items);
@@ -129,11 +128,11 @@ static tfp_value decode_stat_name(tfp_bytes entry) {
 static bool decode_field(tfp_metadata *metadata, const tfp_field *field) {
     uint64_t key;
     tfp_stat stat;
-    if (field->tag == TFP_PLANE_EVENT_METADATA && read_key(field->bytes, &key)) {
+    if (field->tag == TFP_PLANE_EVENT_METADATA && tfp_metadata_entry_key(field->bytes, &key)) {
         uint32_t position = tfp_ids_find(&metadata->event_ids, (int64_t)key);
         return decode_event_entry(metadata, field->bytes, position);
     }
-    if (field->tag == TFP_PLANE_STAT_METADATA && read_key(field->bytes, &key)) {
+    if (field->tag == TFP_PLANE_STAT_METADATA && tfp_metadata_entry_key(field->bytes, &key)) {
         uint32_t position = tfp_ids_find(&metadata->stat_ids, (int64_t)key);
         metadata->stat_names[position] = decode_stat_name(field->bytes);
     } else if (field->tag == TFP_PLANE_STAT && tfp_stat_decode(field->bytes, &stat)) {
@@ -161,7 +160,7 @@ bool tfp_metadata_decode(tfp_metadata *metadata, tfp_error *error) {
     metadata->stat_names[unknown_stat] = EMPTY_NAME;
 
     tfp_field field;
-    for (tfp_reader reader = all_fields(metadata); next_field(&reader, &field);) {
+    for (tfp_reader reader = tfp_metadata_fields(metadata); next_field(&reader, &field);) {
         if (!decode_field(metadata, &field)) {
             return tfp_fail_memory(error);
         }

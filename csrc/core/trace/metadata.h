@@ -40,6 +40,12 @@ bool tfp_metadata_field_is_valid(const tfp_field *field);
 /* The second half of tfp_metadata_read: fills in the rest from `fields`, which must be valid. */
 TFP_MUST_CHECK bool tfp_metadata_decode(tfp_metadata *metadata, tfp_error *error);
 
+/* For walking over `fields`. */
+tfp_reader tfp_metadata_fields(const tfp_metadata *metadata);
+
+/* The key of a valid map entry. False for one that has unknown fields. */
+bool tfp_metadata_entry_key(tfp_bytes entry, uint64_t *key);
+
 /* Replaces a reference by its text. */
 static inline tfp_value tfp_metadata_resolve(const tfp_metadata *metadata, tfp_value value) {
     return value.kind == TFP_REFERENCE

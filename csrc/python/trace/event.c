@@ -118,9 +118,11 @@ static PyObject *event_repr(event_object *self) {
 }
 
 static PyObject *event_to_message(event_object *self, PyObject *Py_UNUSED(ignored)) {
-    const tfpy_trace_file *file = data_of(self)->file;
-    const tfpy_message_class *cls =
-        tfpy_find_message_class(file->state, "tensorflow.profiler.XEvent");
+    tfpy_trace_file *file = data_of(self)->file;
+    if (file->event_class == NULL) {
+        file->event_class = tfpy_find_message_class(file->state, "tensorflow.profiler.XEvent");
+    }
+    const tfpy_message_class *cls = file->event_class;
     return cls ? tfpy_message_from_wire(cls, bytes_of(self), file->path, self->offset) : NULL;
 }
 

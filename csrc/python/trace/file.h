@@ -19,6 +19,7 @@ typedef struct {
     tfp_source source;
     tfp_outline outline;
     tfp_alignment alignment;
+    const struct tfpy_message_class *event_class; /* XEvent, once it has been looked up */
 } tfpy_trace_file;
 
 /* A stretch of work without the GIL, during which the file stays readable. */

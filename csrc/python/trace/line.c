@@ -1,5 +1,6 @@
 #include "python/trace/line.h"
 
+#include "python/export/messages.h"
 #include "python/trace/event_sequence.h"
 #include "python/trace/values.h"
 
@@ -66,6 +67,13 @@ static PyObject *line_repr(tfpy_line *self) {
     return text;
 }
 
+static PyMethodDef line_methods[] = {
+    {"to_message", (PyCFunction)tfpy_line_to_message, METH_NOARGS,
+     "to_message($self, /)\n--\n\nA new XLine with the selected events. Their ids are not "
+     "resolved."},
+    {0},
+};
+
 static PyGetSetDef line_getset[] = {
     {"name", (getter)line_get_name, NULL, "The name, such as 'XLA Ops'.", NULL},
     {"display_name", (getter)line_get_display_name, NULL, "The label, or else the name.", NULL},
@@ -81,6 +89,7 @@ static PyType_Slot line_slots[] = {
     {Py_tp_richcompare, line_compare},
     {Py_tp_hash, line_hash},
     {Py_tp_repr, line_repr},
+    {Py_tp_methods, line_methods},
     {Py_tp_getset, line_getset},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "python/trace/plane.h"
 
+#include "python/export/messages.h"
 #include "python/trace/line.h"
 
 PyObject *tfpy_compare_identities(tfpy_identity a, tfpy_identity b, int operation) {
@@ -71,8 +72,7 @@ static PyObject *plane_repr(tfpy_plane *self) {
                                 self->data->file->host);
 }
 
-/* A filter on events also hides the lines that it leaves empty. */
-static bool shows_line(const tfpy_scan *scan, size_t line) {
+bool tfpy_shows_line(const tfpy_scan *scan, size_t line) {
     return scan == NULL || (scan->first_steps[line] != TFPY_NO_STEP &&
                             (tfp_scan_keeps_all(&scan->scan) ||
                              tfpy_scan_row_count(scan, tfpy_scan_line_steps(scan, line)) > 0));
@@ -85,7 +85,7 @@ static PyObject *plane_get_lines(tfpy_plane *self, void *Py_UNUSED(closure)) {
     }
     PyObject *lines = PyList_New(0);
     for (size_t number = 0; lines != NULL && number < self->data->index.lines.count; number++) {
-        if (shows_line(scan, number)) {
+        if (tfpy_shows_line(scan, number)) {
             PyObject *line = (PyObject *)tfpy_new_line(self, number);
             if (line == NULL || PyList_Append(lines, line) < 0) {
                 Py_CLEAR(lines);
@@ -116,6 +116,27 @@ static PyObject *plane_get_stats(tfpy_plane *self, void *Py_UNUSED(closure)) {
     return tfpy_plane_stats(self->data);
 }
 
+/* For reprs, which must not wait for a download or a long pass. */
+static PyObject *plane_get_is_at_hand(tfpy_plane *self, void *Py_UNUSED(closure)) {
+    enum {
+        QUICKLY_READ = 64 << 20
+    };
+    const tfpy_plane_data *data = self->data;
+    const tfpy_scan *scan = self->scan;
+    bool is_counted =
+        data->has_index && (!scan || scan->first_rows || tfp_scan_keeps_all(&scan->scan));
+    bool is_small = (data->has_index || data->file->fetch == Py_None) &&
+                    tfp_range_size(tfpy_plane_header(data)->range) <= QUICKLY_READ;
+    return PyBool_FromLong(!data->file->is_closed && (is_counted || is_small));
+}
+
+static PyMethodDef plane_methods[] = {
+    {"to_message", (PyCFunction)tfpy_plane_to_message, METH_NOARGS,
+     "to_message($self, /)\n--\n\nA new XPlane with the selected lines and events, and all its "
+     "metadata."},
+    {0},
+};
+
 static PyGetSetDef plane_getset[] = {
     {"name", (getter)plane_get_name, NULL, "The name, such as '/device:TPU:0'.", NULL},
     {"id", (getter)plane_get_id, NULL, "The stored id: neither unique nor a device number.", NULL},
@@ -123,6 +144,7 @@ static PyGetSetDef plane_getset[] = {
     {"path", (getter)plane_get_path, NULL, "Its file, or None for bytes or a stream.", NULL},
     {"stats", (getter)plane_get_stats, NULL, "A new dict of the plane's own stats.", NULL},
     {"lines", (getter)plane_get_lines, NULL, "A list of the selected lines, in file order.", NULL},
+    {"_is_at_hand", (getter)plane_get_is_at_hand, NULL, NULL, NULL},
     {0},
 };
 
@@ -133,6 +155,7 @@ static PyType_Slot plane_slots[] = {
     {Py_tp_richcompare, plane_compare},
     {Py_tp_hash, plane_hash},
     {Py_tp_repr, plane_repr},
+    {Py_tp_methods, plane_methods},
     {Py_tp_getset, plane_getset},
     {0},
 };

@@ -15,6 +15,9 @@ extern PyType_Spec tfpy_plane_spec;
 /* A borrowed reference, or NULL with an exception. */
 tfpy_scan *tfpy_plane_scan(tfpy_plane *plane);
 
+/* A filter on events also hides the lines that it leaves empty. Needs the rows numbered. */
+bool tfpy_shows_line(const tfpy_scan *scan, size_t line);
+
 /* Views are equal when they show the same bytes of the same open file. */
 typedef struct {
     const tfpy_trace_file *file;

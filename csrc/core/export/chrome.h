@@ -1,0 +1,33 @@
+/* A plane's events in the Trace Event format, each preceded by a comma. */
+#ifndef TFP_CORE_EXPORT_CHROME_H
+#define TFP_CORE_EXPORT_CHROME_H
+
+#include "core/export/lanes.h"
+#include "core/export/pieces.h"
+
+typedef struct {
+    uint64_t process;
+    uint64_t flow_salt;  /* added to the ids of flows, which are unique only within a host */
+    bool is_device;      /* flows end here; on other planes they begin */
+    bool has_long_names; /* a name that a display name hides becomes the argument long_name */
+    /* By stat position: the first position with the same name, and whether to write it. */
+    const uint32_t *first_of_name;
+    const uint8_t *is_shown;
+} tfp_chrome_options;
+
+typedef struct tfp_chrome tfp_chrome;
+
+/* It borrows the scan and the arrays. NULL when memory runs out. */
+tfp_chrome *tfp_chrome_new(const tfp_scan *scan, tfp_chrome_options options,
+                           const tfp_control *control);
+
+/* As tfp_format_steps. Successive calls must take successive steps, with the same threads. */
+TFP_MUST_CHECK bool tfp_chrome_format(tfp_chrome *chrome, tfp_steps steps, tfp_output *pieces,
+                                      const tfp_control *control, tfp_error *error);
+
+/* How many aggregated events have been left out, for having no place in time. */
+uint64_t tfp_chrome_left_out(const tfp_chrome *chrome);
+
+void tfp_chrome_free(tfp_chrome *chrome);
+
+#endif

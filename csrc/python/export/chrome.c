@@ -1,0 +1,101 @@
+#include "python/export/chrome.h"
+
+#include "core/export/chrome.h"
+#include "python/export/pieces.h"
+#include "python/trace/values.h"
+
+typedef struct {
+    PyObject_HEAD
+    tfpy_scan *scan;
+    PyObject *is_shown; /* bytes */
+    uint32_t *first_of_name;
+    tfp_chrome *chrome;
+} chrome_object;
+
+static bool set_up(chrome_object *self, tfp_chrome_options options, PyObject *first_of_name) {
+    size_t stat_count = (size_t)self->scan->data->metadata.stat_ids.count + 1;
+    size_t count;
+    self->first_of_name = tfpy_to_positions(first_of_name, stat_count, &count);
+    if (self->first_of_name == NULL) {
+        return false;
+    }
+    if (count != stat_count || (size_t)PyBytes_GET_SIZE(self->is_shown) != stat_count) {
+        PyErr_SetString(PyExc_ValueError, "expected an item for each stat position");
+        return false;
+    }
+    options.first_of_name = self->first_of_name;
+    options.is_shown = (const uint8_t *)PyBytes_AS_STRING(self->is_shown);
+    tfp_control control = {.threads = self->scan->data->file->threads};
+    self->chrome = tfp_chrome_new(&self->scan->scan, options, &control);
+    return self->chrome != NULL || PyErr_NoMemory() != NULL;
+}
+
+static PyObject *chrome_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"scan",           "process",       "flow_salt", "is_device",
+                               "has_long_names", "first_of_name", "is_shown",  NULL};
+    PyTypeObject *scan_type = tfpy_type(PyType_GetModuleState(type), TFPY_SCAN_TYPE);
+    PyObject *scan, *first_of_name, *is_shown;
+    unsigned long long process, flow_salt;
+    int is_device, has_long_names;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O!KKppOS", keywords, scan_type, &scan, &process,
+                                     &flow_salt, &is_device, &has_long_names, &first_of_name,
+                                     &is_shown)) {
+        return NULL;
+    }
+    chrome_object *self = (chrome_object *)type->tp_alloc(type, 0);
+    if (self != NULL) {
+        self->scan = (tfpy_scan *)Py_NewRef(scan);
+        self->is_shown = Py_NewRef(is_shown);
+        tfp_chrome_options options = {process, flow_salt, is_device, has_long_names};
+        if (!set_up(self, options, first_of_name)) {
+            Py_CLEAR(self);
+        }
+    }
+    return (PyObject *)self;
+}
+
+static void chrome_dealloc(chrome_object *self) {
+    tfp_chrome_free(self->chrome);
+    tfp_free(self->first_of_name);
+    Py_DECREF(self->is_shown);
+    Py_DECREF(self->scan);
+    tfpy_free_instance((PyObject *)self);
+}
+
+static bool make_records(void *context, tfp_steps steps, tfp_output *pieces, tfpy_call *call) {
+    return tfp_chrome_format(context, steps, pieces, &call->control, &call->error);
+}
+
+static PyObject *chrome_format(chrome_object *self, PyObject *args) {
+    return tfpy_make_pieces(self->scan, args, make_records, self->chrome);
+}
+
+static PyObject *chrome_step_count(chrome_object *self, PyObject *Py_UNUSED(ignored)) {
+    return PyLong_FromSize_t(self->scan->scan.blocks.count);
+}
+
+static PyObject *chrome_left_out(chrome_object *self, PyObject *Py_UNUSED(ignored)) {
+    return PyLong_FromUnsignedLongLong(tfp_chrome_left_out(self->chrome));
+}
+
+static PyMethodDef chrome_methods[] = {
+    {"format", (PyCFunction)chrome_format, METH_VARARGS, NULL},
+    {"step_count", (PyCFunction)chrome_step_count, METH_NOARGS, NULL},
+    {"left_out", (PyCFunction)chrome_left_out, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot chrome_slots[] = {
+    {Py_tp_doc, "A plane's events as records of the Trace Event format."},
+    {Py_tp_new, chrome_new},
+    {Py_tp_dealloc, chrome_dealloc},
+    {Py_tp_methods, chrome_methods},
+    {0},
+};
+
+PyType_Spec tfpy_chrome_events_spec = {
+    .name = "tfproto._native.ChromeEvents",
+    .basicsize = sizeof(chrome_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = chrome_slots,
+};

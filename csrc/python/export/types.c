@@ -1,0 +1,19 @@
+#include "python/export/types.h"
+
+#include "python/export/chrome.h"
+#include "python/export/extract.h"
+#include "python/export/raster.h"
+
+static const PyMethodDef functions[] = {
+    {"paint_line", tfpy_paint_line, METH_VARARGS,
+     "paint_line(scan, line, start_ps, end_ps, width, /)\n--\n\nA row of pixels for each depth."},
+    {0},
+};
+
+int tfpy_add_exports(PyObject *module) {
+    if (tfpy_add_type(module, TFPY_EXTRACT_TYPE, &tfpy_extract_spec) < 0 ||
+        tfpy_add_type(module, TFPY_CHROME_EVENTS_TYPE, &tfpy_chrome_events_spec) < 0) {
+        return -1;
+    }
+    return PyModule_AddFunctions(module, (PyMethodDef *)functions);
+}

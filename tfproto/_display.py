@@ -1,0 +1,92 @@
+"""A short description, as text and as HTML. Anything from a file stays text in both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ._text import printable, shortened
+
+SHOWN_ROWS = 12
+_WIDTH = 300
+# Colours are inherited or translucent, so they suit any theme.
+_CELL = "text-align:left;vertical-align:top;padding:1px 12px 1px 0;border:0;color:inherit"
+_TRACEBACK = (
+    "margin:6px 0 0;padding:6px 10px;white-space:pre-wrap;color:inherit;"
+    "background:rgba(128,128,128,.12);border-left:3px solid #e5534b"
+)
+
+
+class Card(NamedTuple):
+    title: str
+    rows: Sequence[tuple[str, str]]
+    traceback: Sequence[str] = ()
+
+    def text(self) -> str:
+        width = max((len(line(label)) for label, _ in self.rows), default=0)
+        rows = (f"  {line(label):<{width}}  {value}" for label, value in self.rows)
+        return "\n".join(map(line, [*self.traceback, self.title, *rows]))
+
+    def html(self) -> str:
+        from html import escape
+
+        rows = "".join(
+            f'<tr style="background:none"><td style="{_CELL};opacity:.7;white-space:nowrap">'
+            f'{escape(line(label))}</td><td style="{_CELL};overflow-wrap:anywhere">'
+            f"{escape(line(value))}</td></tr>"
+            for label, value in self.rows
+        )
+        traceback = escape("\n".join(map(line, self.traceback)))
+        # The classes keep MathJax from reading a name between dollar signs as a formula.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(line(self.title))}</b>'
+            f'<table style="margin:4px 0;border:0;table-layout:auto;color:inherit">{rows}</table>'
+            + (f'<pre style="{_TRACEBACK}">{traceback}</pre>' if traceback else "")
+            + "</div>"
+        )
+
+
+def line(text: str) -> str:
+    return printable(shortened(text, _WIDTH))
+
+
+def abridged(rows: list[tuple[str, str]], limit: int = SHOWN_ROWS) -> list[tuple[str, str]]:
+    if len(rows) <= limit:
+        return rows
+    return [*rows[:limit], ("", f"and {len(rows) - limit} more")]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def moment(wall_time: float) -> str:
+    from datetime import datetime, timezone
+
+    try:
+        return f"{datetime.fromtimestamp(wall_time, timezone.utc):%Y-%m-%d %H:%M:%S.%f} UTC"
+    except (OSError, OverflowError, ValueError):
+        return f"time {wall_time}"
+
+
+def size(byte_count: int) -> str:
+    if byte_count < 1000:
+        return counted(byte_count, "byte")
+    return _scaled(byte_count, ((10**9, "GB"), (10**6, "MB"), (10**3, "kB")), ",.1f")
+
+
+TIME_UNITS = ((10**12, "s"), (10**9, "ms"), (10**6, "µs"), (10**3, "ns"), (1, "ps"))
+
+
+def duration(picoseconds: int) -> str:
+    return _scaled(picoseconds, TIME_UNITS, ".6g")
+
+
+def unit_for(amount: float, units: Sequence[tuple[int, str]]) -> tuple[int, str]:
+    """The largest unit that `amount` has at least one of, or else the smallest."""
+    return next((unit for unit in units if abs(amount) >= unit[0]), units[-1])
+
+
+def _scaled(amount: int, units: Sequence[tuple[int, str]], digits: str) -> str:
+    factor, name = unit_for(amount, units)
+    return f"{amount / factor:{digits}} {name}"

@@ -1,0 +1,1 @@
+"""Writing a selection of a trace in other forms."""

@@ -1,0 +1,72 @@
+"""Writes a selection in the Trace Event format, which Perfetto and chrome://tracing open."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Collection, Iterable
+
+from .. import _progress
+from .._display import counted
+from .._native import ChromeEvents, Scan
+from .._problems import warn
+from .._trace.specs import UINT64_MAX
+from .._trace.stats import check_stats, stat_positions
+from .._trace.view import HostView, View
+from .writing import Target, opened, write_steps
+
+_LONG_NAME = "long_name"
+# Multiples of this lie far apart, so the flows of different hosts do not meet.
+_SALT_STEP = 0x9E3779B97F4A7C15
+
+
+@_progress.tracked("Exporting")
+def write_chrome_json(view: View, target: Target, stats: str | Iterable[str] = "all") -> None:
+    wanted = None if stats == "all" else [stats] if isinstance(stats, str) else list(stats)
+    check_stats(view, (name for name in wanted or () if name != _LONG_NAME))
+    names_hosts = len(view.run.hosts) > 1
+    processes = itertools.count(1)
+    left_out = 0
+    with opened(view, target) as stream:
+        origin = view.run.origin_ns()
+        facts = json.dumps({"origin_ns": None if origin is None else str(origin)})
+        stream.write(f'{{"displayTimeUnit":"ns","otherData":{facts},"traceEvents":['.encode())
+        separator = b"\n"
+        for position, host in enumerate(view.hosts()):
+            for scan in host.scans():
+                if not any(scan.line_counts()):
+                    continue
+                process = next(processes)
+                name = f"{host.name} {scan.data.name}" if names_hosts else scan.data.name
+                stream.write(separator + _process_records(process, name))
+                separator = b",\n"
+                events = _events(host, scan, process, position * _SALT_STEP & UINT64_MAX, wanted)
+                write_steps(stream, events.format, 0, events.step_count())
+                left_out += events.left_out()
+        stream.write(b"\n]}\n")
+        if left_out:
+            warn(f"left out {counted(left_out, 'aggregated event')}, for having no place in time")
+
+
+def _process_records(process: int, name: str) -> bytes:
+    facts = {"process_name": {"name": name}, "process_sort_index": {"sort_index": process}}
+    records = (
+        {"ph": "M", "pid": process, "name": key, "args": args} for key, args in facts.items()
+    )
+    return ",\n".join(json.dumps(record, separators=(",", ":")) for record in records).encode()
+
+
+def _events(
+    host: HostView, scan: Scan, process: int, salt: int, wanted: Collection[str] | None
+) -> ChromeEvents:
+    plane = scan.data
+    names, positions = plane.stat_names(), stat_positions(host.data, plane)
+    return ChromeEvents(
+        scan,
+        process,
+        flow_salt=salt,
+        is_device=plane.name.startswith("/device:"),
+        has_long_names=(wanted is None or _LONG_NAME in wanted) and _LONG_NAME not in positions,
+        first_of_name=[positions[name][0] for name in names],
+        is_shown=bytes(wanted is None or name in wanted for name in names),
+    )

@@ -1,0 +1,76 @@
+"""Writes the table of events as Parquet or CSV, a batch at a time."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+
+from .. import _progress
+from .._text import printable, spreadsheet_safe
+from .._trace.arrow import to_reader
+from .._trace.table import column_names
+from .._trace.view import View
+from .writing import Target, opened
+
+# CSV spells each name out, and that of a TPU op can take kilobytes.
+_CSV_ROWS = 8192
+
+
+@_progress.tracked("Exporting")
+def write_parquet(
+    view: View, target: Target, columns: Iterable[str] | None, stats: str | Iterable[str]
+) -> None:
+    import pyarrow.parquet
+
+    with opened(view, target) as stream:
+        batches = to_reader(view, column_names(view, columns, stats))
+        # Times seldom repeat, so looking them up in a dictionary would be wasted.
+        coded = [name for name in batches.schema.names if not name.endswith("_ps")]
+        writer = pyarrow.parquet.ParquetWriter(stream, batches.schema, use_dictionary=coded)
+        try:
+            for batch in batches:
+                writer.write_batch(batch)
+        except BaseException:
+            with contextlib.suppress(Exception):  # the first failure is the one to report
+                writer.close()
+            raise
+        writer.close()
+
+
+@_progress.tracked("Exporting")
+def write_csv(
+    view: View, target: Target, columns: Iterable[str] | None, stats: str | Iterable[str]
+) -> None:
+    import pyarrow.csv
+
+    with opened(view, target) as stream:
+        batches = to_reader(view, column_names(view, columns, stats))
+        shown = printable if stream.isatty() else str
+
+        def cell(text: str) -> str:
+            return spreadsheet_safe(shown(text))
+
+        names = list(map(cell, batches.schema.names))
+        types = [_as_cells(pa.array([], kind), cell).type for kind in batches.schema.types]
+        schema = pa.schema(zip(names, types, strict=True))
+        with pyarrow.csv.CSVWriter(stream, schema) as writer:
+            for batch in batches:
+                cells = pa.record_batch(
+                    [_as_cells(each, cell) for each in batch.columns], schema=schema
+                )
+                for first in range(0, len(cells), _CSV_ROWS):
+                    writer.write_batch(cells.slice(first, _CSV_ROWS))
+
+
+def _as_cells(column: pa.Array, cell: Callable[[str], str]) -> pa.Array:
+    """Text is made safe, and bytes become hexadecimal. Each distinct value is converted once."""
+    if pa.types.is_large_binary(column.type):
+        column = column.dictionary_encode()
+        texts = [value.hex() for value in column.dictionary.to_pylist()]
+    elif pa.types.is_dictionary(column.type):
+        texts = list(map(cell, column.dictionary.to_pylist()))
+    else:
+        return column
+    return pa.DictionaryArray.from_arrays(column.indices, pa.array(texts, pa.string()), safe=False)

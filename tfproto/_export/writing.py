@@ -1,0 +1,60 @@
+"""What all exports share: opening the target, and moving the core's output into it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, TypeAlias, cast
+
+from .. import _progress
+from .._files import Location, StrPath
+from .._output import replacing
+from .._trace.view import View
+
+Target: TypeAlias = "StrPath | BinaryIO"
+
+_BYTES_PER_ROUND = 16 << 20
+_MAX_STEPS_PER_ROUND = 64
+# Traces repeat themselves so much that higher levels gain little, and take far longer.
+_GZIP_LEVEL = 1
+
+
+def path_of(target: Target) -> str | None:
+    """None for a stream."""
+    if not isinstance(target, str | os.PathLike):
+        if not hasattr(target, "write"):
+            raise TypeError(f"the target is a path or a binary file, not {target!r}")
+        return None
+    location = Location.of(target)
+    if location.is_remote:
+        raise ValueError(f"{location.path} is a URL: pass a file from fsspec.open(url, 'wb')")
+    return location.path
+
+
+@contextlib.contextmanager
+def opened(view: View, target: Target) -> Iterator[BinaryIO]:
+    """As `replacing`, and gzipped if the name ends in .gz."""
+    path = path_of(target)
+    with replacing(target, inputs=view.run.paths) as stream:
+        if path is None or not path.lower().endswith(".gz"):
+            yield stream
+            return
+        import gzip
+
+        with gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0) as packed:
+            yield cast("BinaryIO", packed)
+
+
+def write_steps(
+    stream: BinaryIO, pieces_of: Callable[[int, int], list[memoryview]], begin: int, end: int
+) -> None:
+    """Write the piece of each step, taking as many at once as keeps memory flat."""
+    step, count, largest = begin, 1, 1
+    while step < end:
+        stop = min(step + count, end)
+        with _progress.part(step - begin, stop - begin, end - begin):
+            for piece in filter(None, pieces_of(step, stop)):
+                stream.write(piece)
+                largest = max(largest, len(piece))
+        step, count = stop, min(_BYTES_PER_ROUND // largest + 2, 2 * count, _MAX_STEPS_PER_ROUND)

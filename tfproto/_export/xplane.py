@@ -1,0 +1,186 @@
+"""Saves a selection as XSpace files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from .. import _progress
+from .._display import counted
+from .._native import Extract, Plane, PlaneData, Scan
+from .._output import replacing_files
+from .._problems import warn
+from .._trace.discovery import is_trace_name
+from .._trace.host import EPOCH_NS, Alignment, Host
+from .._trace.view import HostView, View
+from .programs import entries_in_use
+from .writing import Target, opened, path_of, write_steps
+
+_ENVIRONMENT, _METADATA = "Task Environment", "/host:metadata"
+_START = "profile_start_time"
+_PLANE_TAG, _LINE_TAG = 0x0A, 0x1A
+_REMARK_TAGS = {"error": 0x12, "warning": 0x1A, "hostname": 0x22}
+_PROTOBUF_LIMIT = 2**31 - 1
+
+
+@_progress.tracked("Saving")
+def save(view: View, target: Target) -> None:
+    names = view.host_names()
+    path = path_of(target)
+    if not names:
+        raise ValueError("the selection has no host, so there is nothing to save")
+    rebased = _hosts_to_rebase(view)
+    is_folder = path is not None and (os.path.isdir(path) or not os.path.basename(path))
+    if len(names) == 1 and not is_folder:
+        with opened(view, target) as stream:
+            for host in view.hosts():
+                _HostWriter(host, rebased.get(host.name), stream).write()
+        return
+    if path is None or (not is_folder and path.lower().endswith((".pb", ".pb.gz"))):
+        raise ValueError(
+            f"a trace of {len(names)} hosts is saved as a folder with a file for each: "
+            "name a folder, or select one host"
+        )
+    file_names = [f"{name}.xplane.pb" for name in names]
+    _refuse_other_traces(path, file_names)
+    with replacing_files(path, file_names, inputs=view.run.paths) as openers:
+        for host, opener in zip(view.hosts(), openers, strict=True):
+            with opener as stream:
+                _HostWriter(host, rebased.get(host.name), stream).write()
+
+
+def _refuse_other_traces(folder: str, file_names: list[str]) -> None:
+    others = set(filter(is_trace_name, os.listdir(folder))) if os.path.isdir(folder) else set()
+    if others := others.difference(file_names):
+        raise ValueError(
+            f"{folder} holds {min(others)}, which would become part of the saved run: "
+            "choose another folder"
+        )
+
+
+def _hosts_to_rebase(view: View) -> dict[str, Alignment]:
+    """The hosts whose times would move, because what sets the origin may not be saved."""
+    origin = view.run.origin_ns()
+    if origin is None or not view.selection:
+        return {}
+    names = set(view.host_names())
+    hosts = [host for host in view.run.hosts if host.name in names]
+    keeps_origin = any(host.start_ns == origin for host in hosts)
+    return {
+        host.name: host.alignment
+        for host in hosts
+        if host.alignment and _is_anchored(host) and not (keeps_origin and host.start_ns)
+    }
+
+
+def _is_anchored(host: Host) -> bool:
+    return all(problem.code != "unaligned_host" for problem in list(host.problems))
+
+
+class _SavedLine(NamedTuple):
+    opening: bytes  # all that precedes its events
+    begin_step: int
+    end_step: int
+    size: int
+
+
+class _HostWriter:
+    """With `rebased`, the file starts at the trace's origin, and its lines move to make up."""
+
+    def __init__(self, host: HostView, rebased: Alignment | None, stream: BinaryIO) -> None:
+        self._host, self._rebased, self._stream = host, rebased, stream
+        self._size = self._mended = 0
+        self._picks_lines = any(c.narrows_lines or c.narrows_events for c in host.selection)
+
+    def write(self) -> None:
+        host = self._host
+        selected = {plane.number for plane in host.planes}
+        planes = host.data.planes
+        weights = (plane.size * (plane.number in selected) for plane in planes)
+        for plane in _progress.each(planes, weights):
+            self._write_what_is_kept(plane, plane.number in selected)
+        if self._rebased and all(plane.name != _ENVIRONMENT for plane in planes):
+            self._write_field(_PLANE_TAG, _environment(None, self._rebased[1]))
+        # An empty file would not pass for a trace.
+        remarks = host.data.file.remarks() or [("hostname", host.name)] * (not self._size)
+        for kind, text in remarks:
+            self._write_field(_REMARK_TAGS[kind], text.encode())
+        if self._mended:
+            count = counted(self._mended, "byte")
+            warn(f"host {host.name!r} has text that is not UTF-8: {count} saved as '?'")
+        if self._size > _PROTOBUF_LIMIT:
+            warn(f"host {host.name!r} comes to over 2 GiB, which xprof cannot open: select less")
+
+    def _write_what_is_kept(self, plane: PlaneData, is_selected: bool) -> None:
+        if plane.name == _ENVIRONMENT and self._rebased:
+            self._write_field(_PLANE_TAG, _environment(plane, self._rebased[1]))
+        elif plane.has_lines and is_selected:
+            self._write_plane(self._host.scan(plane), (), even_if_empty=plane.name == _ENVIRONMENT)
+        elif plane.name == _ENVIRONMENT or (is_selected and not self._picks_lines):
+            self._write_plane(Scan(plane, ()), range(len(plane.names())), even_if_empty=True)
+        elif plane.name == _METADATA:
+            kept = entries_in_use(self._host, plane)
+            self._write_plane(Scan(plane, ()), kept, even_if_empty=True)
+
+    def _write_plane(self, scan: Scan, kept: Iterable[int], *, even_if_empty: bool) -> None:
+        extract = Extract(scan, kept)
+        lines = list(self._saved_lines(scan.data, extract))
+        if not lines and not even_if_empty:
+            return
+        header, metadata = extract.header(), extract.metadata()
+        size = len(header) + sum(line.size for line in lines) + len(metadata)
+        self._write_field(_PLANE_TAG, bytes(header), size)
+        for line in _progress.each(lines, (line.size for line in lines)):
+            self._stream.write(line.opening)
+            write_steps(self._stream, extract.events, line.begin_step, line.end_step)
+        self._stream.write(metadata)
+        self._mended += extract.mended()
+
+    def _saved_lines(self, plane: PlaneData, extract: Extract) -> Iterator[_SavedLine]:
+        described = zip(extract.lines(), plane.lines(), strict=True)
+        for number, (found, (_, _, timestamp_ns, event_count)) in enumerate(described):
+            if found is not None:
+                begin_step, end_step, size = found
+                moved = self._moved(timestamp_ns) if event_count else timestamp_ns
+                header = extract.line_header(number, moved)
+                opening = _prefix(_LINE_TAG, len(header) + size) + header
+                yield _SavedLine(opening, begin_step, end_step, len(opening) + size)
+
+    def _moved(self, timestamp_ns: int) -> int:
+        if self._rebased is None:
+            return timestamp_ns
+        absolute_from, origin, shift = self._rebased
+        on_axis = timestamp_ns + (-origin if timestamp_ns >= absolute_from else shift)
+        return on_axis if on_axis < min(origin, EPOCH_NS) else origin + on_axis
+
+    def _write_field(self, tag: int, payload: bytes, size: int | None = None) -> None:
+        """With a `size`, the payload is only the start, and the caller writes the rest."""
+        size = len(payload) if size is None else size
+        prefix = _prefix(tag, size)
+        self._stream.write(prefix + payload)
+        self._size += len(prefix) + size
+
+
+def _prefix(tag: int, size: int) -> bytes:
+    encoded = bytearray([tag])
+    while size >= 0x80:
+        encoded.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*encoded, size])
+
+
+def _environment(plane: PlaneData | None, start_ns: int) -> bytes:
+    """The plane that holds the start time, with this one."""
+    from ..xplane_pb2 import XPlane
+
+    message = XPlane(name=_ENVIRONMENT) if plane is None else Plane(plane).to_message()
+    keys = [key for key, stat in message.stat_metadata.items() if stat.name == _START]
+    if not keys:
+        keys = [max(message.stat_metadata, default=0) + 1]
+        entry = message.stat_metadata[keys[0]]
+        entry.id, entry.name = keys[0], _START
+    stats = [stat for stat in message.stats if stat.metadata_id in keys]
+    for stat in stats or [message.stats.add(metadata_id=keys[0])]:
+        stat.uint64_value = start_ns
+    return message.SerializeToString(deterministic=True)

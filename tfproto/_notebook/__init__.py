@@ -1,0 +1,1 @@
+"""What a trace looks like in a notebook: descriptions and plots."""

@@ -1,0 +1,110 @@
+"""Descriptions of a trace and its parts. None waits for a download or for a long pass."""
+
+from __future__ import annotations
+
+import itertools
+
+from .._display import SHOWN_ROWS, Card, abridged, counted, duration, moment, size
+from .._native import Event, Line, Plane
+from .._text import shortened
+from .._trace.view import View
+
+_SHOWN_HOSTS = 4
+_SHOWN_EVENTS = 5
+_SHOWN_STATS = 30
+_NAME_WIDTH = 60
+
+
+def trace_card(view: View) -> Card:
+    run, names = view.run, view.host_names()
+    selected = set(names)
+    hosts = [host for host in run.hosts if host.name in selected]
+    title = f"Trace of {counted(len(hosts), 'host')}, {size(sum(h.file.size for h in hosts))}"
+    if run.is_closed:
+        return Card(f"{title}, closed", [])
+    rows = [("hosts", _listed(names, _SHOWN_HOSTS))]
+    if hosts and (path := hosts[0].file.path):
+        rows.append(("path" if len(hosts) == 1 else "first path", path))
+    if starts := [host.start_ns for host in hosts if host.start_ns]:
+        rows.append(("started", moment(min(starts) / 1e9)))
+    if view.selection:
+        rows.append(("selection", ", ".join(map(str, view.selection))))
+    for host in hosts[:1]:
+        data = host.data()
+        planes = [
+            plane
+            for plane in data.planes
+            if all(clause.keeps_plane(data, plane) for clause in view.selection)
+        ]
+        entries = [
+            f"{plane.name}  ({size(plane.size)}{'' if plane.has_lines else ', no events'})"
+            for plane in sorted(planes, key=lambda plane: not plane.has_lines)
+        ]
+        rows += _section("planes" if len(hosts) == 1 else "first host's planes", entries)
+    problems = run.left_out + [problem for host in run.hosts for problem in list(host.problems)]
+    return Card(title, rows + _section("problems", [f"{p.code}: {p}" for p in problems]))
+
+
+def part_html(part: Plane | Line | Event) -> str:
+    if isinstance(part, Plane):
+        return _plane_card(part).html()
+    return (_line_card(part) if isinstance(part, Line) else _event_card(part)).html()
+
+
+def _plane_card(plane: Plane) -> Card:
+    rows = [("host", plane.host)]
+    if plane._is_at_hand:
+        lines = plane.lines
+        shown = [f"{line.display_name}  ({_count(line)})" for line in lines[:SHOWN_ROWS]]
+        rows += _section("lines", shown, len(lines)) + abridged(_stat_rows(plane.stats))
+    else:
+        rows.append(("lines", "not read yet"))
+    return Card(f"Plane {plane.name}", rows)
+
+
+def _line_card(line: Line) -> Card:
+    rows = [("plane", f"{line.plane.name} of {line.plane.host}"), ("id", str(line.id))]
+    if not line.plane._is_at_hand:
+        return Card(f"Line {line.display_name}", rows)
+    shown = [
+        f"{shortened(event.display_name, _NAME_WIDTH)}  ({duration(event.duration_ps)})"
+        for event in line.events[:_SHOWN_EVENTS]
+    ]
+    rows += _section("events", shown, len(line.events))
+    return Card(f"Line {line.display_name}, {_count(line)}", rows)
+
+
+def _event_card(event: Event) -> Card:
+    rows = [("name", event.name)] * (event.name != event.display_name)
+    rows.append(("line", f"{event.line.display_name} of {event.plane.name}"))
+    if event.start_ps is None:
+        rows.append(("occurrences", f"{event.occurrences:,}"))
+    else:
+        rows.append(("start", duration(event.start_ps)))
+    rows.append(("duration", duration(event.duration_ps)))
+    stats = abridged(_stat_rows(event.stats), _SHOWN_STATS)
+    return Card(f"Event {shortened(event.display_name, _NAME_WIDTH)}", rows + stats)
+
+
+def _count(line: Line) -> str:
+    return counted(len(line.events), "event")
+
+
+def _stat_rows(stats: dict[str, object]) -> list[tuple[str, str]]:
+    return [
+        (shortened(name, _NAME_WIDTH), size(len(value)) if isinstance(value, bytes) else str(value))
+        for name, value in stats.items()
+    ]
+
+
+def _section(label: str, entries: list[str], count: int | None = None) -> list[tuple[str, str]]:
+    """A row for each of the first entries, of `count` in all. Only the first has the label."""
+    shown = entries[:SHOWN_ROWS]
+    if rest := (len(entries) if count is None else count) - len(shown):
+        shown.append(f"and {rest:,} more")
+    return list(zip(itertools.chain([label], itertools.repeat("")), shown, strict=False))
+
+
+def _listed(names: list[str], limit: int) -> str:
+    rest = f" and {len(names) - limit:,} more" * (len(names) > limit)
+    return ", ".join(names[:limit]) + rest

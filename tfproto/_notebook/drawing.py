@@ -1,0 +1,52 @@
+"""What all plots share."""
+
+from __future__ import annotations
+
+import zlib
+from typing import TYPE_CHECKING, Any
+
+from .._text import printable, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Otherwise matplotlib reads a name between dollar signs as a formula.
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+# Light enough for black labels, and strong enough for a white or a black ground.
+PALETTE = (
+    "#7fb3e0", "#f5ad63", "#86c986", "#ec8c8c", "#b79fdb", "#c9a288", "#eda3d1", "#c9cb62",
+    "#6fcdd6", "#f0d264", "#9aa8ee", "#a9d98e", "#f29e7d", "#74c4a8", "#d69ae6", "#a6bccb",
+)  # fmt: skip
+_WIDTH_INCHES = 11
+
+
+def colour_of(name: str) -> str:
+    """The same for a name in every plot and every process."""
+    return PALETTE[zlib.crc32(name.encode()) % len(PALETTE)]
+
+
+def label(text: str, width: int) -> str:
+    return shortened(printable(text[: width + 1]), width)
+
+
+def axes_for(ax: Axes | None, height_inches: float) -> Axes:
+    """The caller's axes, or else those of a new figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(_WIDTH_INCHES, height_inches), layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def note(ax: Axes, text: str) -> None:
+    """Says what a plot leaves out."""
+    ax.set_title(text, loc="right", fontsize="small", alpha=0.7, **PLAIN_TEXT)
+
+
+def say_empty(ax: Axes | None, text: str) -> Axes:
+    ax = axes_for(ax, 1.2)
+    ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
+    ax.set(xticks=[], yticks=[])
+    return ax
