@@ -125,3 +125,8 @@ def test_duckdb(trace):
     query = "select name, sum(duration_ps) t from trace group by name order by t desc"
     name, total = duckdb.sql(query).fetchall()[0]
     assert (name, total / 10**6) == _busiest(trace)
+
+
+def test_overridden_text_does_not_spoil_a_column_of_bytes():
+    data = one_line(event("a", shared={"blob": "text"}, blob=b"\xff"))
+    assert tfproto.open_trace(data).to_arrow(stats="blob")["stat_blob"].to_pylist() == [b"\xff"]

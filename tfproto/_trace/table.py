@@ -128,6 +128,8 @@ class Rows:
         found: list[Any] = self._table.distinct(column)
         if as_type == "text":
             found = list(map(_as_text, found))
+        else:  # text that a later stat overrode is in the dictionary, though no row has it
+            found = [value if isinstance(value, bytes) else b"" for value in found]
         values = sorted(set(found))
         code_of = {value: code for code, value in enumerate(values)}
         final_codes = array("i", [null_code, *map(code_of.__getitem__, found)])
