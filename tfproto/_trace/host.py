@@ -27,7 +27,8 @@ class HostData:
         self.name: str = host.name
         self.file = host.file
         self.problems = host.problems
-        self.planes = [PlaneData(host.file, number) for number in range(host.file.plane_count)]
+        texts: dict[str, str] = {}
+        self.planes = [PlaneData(host.file, i, texts) for i in range(host.file.plane_count)]
         self._memo: dict[Hashable, Any] = {}
 
     def memo(self, compute: Callable[..., _Result], *arguments: Hashable) -> _Result:

@@ -3,47 +3,76 @@
 #include <structmember.h>
 
 #include "python/message/api.h"
+#include "python/trace/stats.h"
 
-/* What tfp_next_event_stat may read beyond the event's bytes. */
 enum {
-    PADDING = 24
+    PADDING = 24,      /* what tfp_next_event_stat may read beyond the event's bytes */
+    SMALL_EVENT = 112, /* with its padding. Every Event has room for one, so it can be reused. */
 };
 
 typedef struct {
-    PyObject_VAR_HEAD
+    PyObject_VAR_HEAD /* its size is the room in `bytes` */
     tfpy_line *line;
     /* Loops nearly always read these two, and the interpreter reads a slot without a call. */
     PyObject *name, *duration_ps;
     int64_t start, duration;
     uint64_t offset; /* of `bytes`, in the file */
     uint32_t metadata;
-    uint32_t stats; /* where they start in `bytes` */
+    uint32_t stats, size; /* within `bytes` */
     uint8_t bytes[];
 } event_object;
 
-PyObject *tfpy_new_event(tfpy_line *line, const tfp_batch *batch, size_t row) {
-    const tfp_event *event = &batch->events.items[row];
-    tfpy_plane_data *data = line->plane->data;
-    size_t size = event->end - event->begin;
-    event_object *self = PyObject_Malloc(sizeof *self + size + PADDING);
-    if (self == NULL) {
-        return PyErr_NoMemory();
+static size_t room_for(const tfp_event *event) {
+    return TFP_MAX(event->end - event->begin + (size_t)PADDING, SMALL_EVENT);
+}
+
+/* Leaves the event as it was if it fails. */
+TFP_INLINE bool fill(event_object *self, const tfp_batch *batch, const tfp_event *event) {
+    PyObject *name = tfpy_event_name(&self->line->plane->data->names, event->metadata);
+    PyObject *duration_ps = name ? PyLong_FromLongLong(event->duration) : NULL;
+    if (duration_ps == NULL) {
+        return false;
     }
-    PyObject_InitVar((PyVarObject *)self, tfpy_type(data->file->state, TFPY_EVENT_TYPE),
-                     (Py_ssize_t)size);
-    self->line = (tfpy_line *)Py_NewRef(line);
+    Py_XSETREF(self->name, Py_NewRef(name));
+    Py_XSETREF(self->duration_ps, duration_ps);
     self->start = event->start;
     self->duration = event->duration;
     self->offset = tfp_batch_offset(batch, event);
     self->metadata = event->metadata;
     self->stats = event->stats - event->begin;
-    memcpy(self->bytes, batch->bytes.items + event->begin, size + PADDING);
-    self->name = tfpy_event_name(data, event->metadata);
-    self->duration_ps = self->name ? PyLong_FromLongLong(self->duration) : NULL;
-    if (self->duration_ps == NULL) {
+    self->size = event->end - event->begin;
+    memcpy(self->bytes, batch->bytes.items + event->begin, self->size + (size_t)PADDING);
+    return true;
+}
+
+PyObject *tfpy_new_event(tfpy_line *line, const tfp_batch *batch, size_t row) {
+    const tfp_event *event = &batch->events.items[row];
+    PyTypeObject *type = tfpy_type(line->plane->data->file->state, TFPY_EVENT_TYPE);
+    event_object *self = PyObject_NewVar(event_object, type, (Py_ssize_t)room_for(event));
+    if (self == NULL) {
+        return NULL;
+    }
+    self->line = (tfpy_line *)Py_NewRef(line);
+    self->name = self->duration_ps = NULL;
+    if (!fill(self, batch, event)) {
         Py_CLEAR(self);
     }
     return (PyObject *)self;
+}
+
+PyObject *tfpy_recycle_event(PyObject **spare, tfpy_line *line, const tfp_batch *batch,
+                             size_t row) {
+    const tfp_event *event = &batch->events.items[row];
+    event_object *self = (event_object *)*spare;
+    if (TFP_LIKELY(self != NULL && Py_REFCNT(self) == 1 && self->line == line &&
+                   (size_t)Py_SIZE(self) >= room_for(event))) {
+        return fill(self, batch, event) ? Py_NewRef(self) : NULL;
+    }
+    PyObject *made = tfpy_new_event(line, batch, row);
+    if (made != NULL) {
+        Py_XSETREF(*spare, Py_NewRef(made));
+    }
+    return made;
 }
 
 static void event_dealloc(event_object *self) {
@@ -58,7 +87,7 @@ static tfpy_plane_data *data_of(const event_object *self) {
 }
 
 static tfp_bytes bytes_of(const event_object *self) {
-    return (tfp_bytes){self->bytes, (size_t)self->ob_base.ob_size};
+    return (tfp_bytes){self->bytes, self->size};
 }
 
 static tfpy_identity identify(PyObject *object) {
@@ -77,7 +106,7 @@ static Py_hash_t event_hash(PyObject *self) {
 }
 
 static PyObject *event_get_display_name(event_object *self, void *Py_UNUSED(closure)) {
-    return tfpy_event_display_name(data_of(self), self->metadata);
+    return Py_XNewRef(tfpy_event_display_name(&data_of(self)->names, self->metadata));
 }
 
 static PyObject *event_get_start(event_object *self, void *Py_UNUSED(closure)) {
@@ -96,7 +125,15 @@ static PyObject *event_get_occurrences(event_object *self, void *Py_UNUSED(closu
 
 static PyObject *event_get_stats(event_object *self, void *Py_UNUSED(closure)) {
     tfp_reader fields = {self->bytes + self->stats, self->bytes + bytes_of(self).size};
-    return tfpy_stats_of_event(data_of(self), self->metadata, fields, self->offset);
+    tfpy_plane_data *data = data_of(self);
+    bool is_malformed = false;
+    PyObject *stats = tfpy_stats_of_event(&data->names, self->metadata, fields, &is_malformed);
+    if (is_malformed) {
+        tfp_error error;
+        tfp_fail_data(&error, self->offset, tfp_malformed_stat);
+        return tfpy_raise(data->file->state, &error, data->file->path);
+    }
+    return stats;
 }
 
 static PyObject *event_get_plane(event_object *self, void *Py_UNUSED(closure)) {
@@ -167,7 +204,7 @@ static PyType_Slot event_slots[] = {
 
 PyType_Spec tfpy_event_spec = {
     .name = "tfproto.Event",
-    .basicsize = sizeof(event_object) + PADDING,
+    .basicsize = sizeof(event_object),
     .itemsize = 1,
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .slots = event_slots,

@@ -11,6 +11,8 @@ typedef struct {
     tfp_batch batch;
     size_t row, row_count; /* equal while the batch is being replaced */
     bool is_advancing;
+    /* Used in turn, since a loop still holds one event while it asks for the next. */
+    PyObject *spares[2];
 } iterator_object;
 
 PyObject *tfpy_iterate_line(tfpy_line *line) {
@@ -57,6 +59,8 @@ static void iterator_dealloc(iterator_object *self) {
     iterator_clear(self);
     Py_XDECREF(self->plane);
     Py_XDECREF(self->line);
+    Py_XDECREF(self->spares[0]);
+    Py_XDECREF(self->spares[1]);
     tfp_batch_free(&self->batch);
     tfpy_free_instance((PyObject *)self);
 }
@@ -119,8 +123,10 @@ static PyObject *iterator_next(iterator_object *self) {
     if (TFP_UNLIKELY(self->row == self->row_count) && !advance(self)) {
         return NULL;
     }
-    PyObject *event = tfpy_new_event(self->line, &self->batch, self->row);
-    self->row += event != NULL;
+    /* Counted first, because dropping an old spare can free a file and let other threads run. */
+    size_t row = self->row++;
+    PyObject *event = tfpy_recycle_event(&self->spares[row % 2], self->line, &self->batch, row);
+    self->row -= event == NULL;
     return event;
 }
 

@@ -2,6 +2,7 @@
 
 #include "python/export/messages.h"
 #include "python/trace/line.h"
+#include "python/trace/stats.h"
 
 PyObject *tfpy_compare_identities(tfpy_identity a, tfpy_identity b, int operation) {
     if (operation != Py_EQ && operation != Py_NE) {
@@ -113,7 +114,7 @@ static PyObject *plane_get_path(tfpy_plane *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *plane_get_stats(tfpy_plane *self, void *Py_UNUSED(closure)) {
-    return tfpy_plane_stats(self->data);
+    return tfpy_load_metadata(self->data) ? tfpy_stats_of_plane(&self->data->names) : NULL;
 }
 
 /* For reprs, which must not wait for a download or a long pass. */

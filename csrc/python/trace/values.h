@@ -12,7 +12,22 @@ static inline PyObject *tfpy_text(tfp_bytes bytes) {
 }
 
 /* References must have been resolved. */
-PyObject *tfpy_from_value(tfp_value value);
+static inline PyObject *tfpy_from_value(tfp_value value) {
+    switch (value.kind) {
+    case TFP_INT:
+        return PyLong_FromLongLong((int64_t)value.bits);
+    case TFP_UINT:
+        return PyLong_FromUnsignedLongLong(value.bits);
+    case TFP_DOUBLE:
+        return PyFloat_FromDouble(tfp_double_from_bits(value.bits));
+    case TFP_TEXT:
+        return tfpy_text(tfp_value_bytes(value));
+    case TFP_BYTES:
+        return PyBytes_FromStringAndSize((const char *)value.data, (Py_ssize_t)value.bits);
+    default:
+        Py_RETURN_NONE;
+    }
+}
 
 PyObject *tfpy_from_sum(tfp_sum sum);
 
