@@ -23,12 +23,12 @@ _Result = TypeVar("_Result")
 class HostData:
     """A host's planes and whatever is worked out from them. Dropping it frees all that."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, *, sketch: bool = False) -> None:
         self.name: str = host.name
         self.file = host.file
         self.problems = host.problems
         texts: dict[str, str] = {}
-        self.planes = [PlaneData(host.file, i, texts) for i in range(host.file.plane_count)]
+        self.planes = [PlaneData(host.file, i, texts, sketch) for i in range(host.file.plane_count)]
         self._memo: dict[Hashable, Any] = {}
 
     def memo(self, compute: Callable[..., _Result], *arguments: Hashable) -> _Result:

@@ -7,16 +7,18 @@ from collections.abc import Iterable
 from .. import _progress
 from .._report import PS_PER_US, Report, microseconds
 from .columns import checked_names, event_column
+from .sketch import with_sketches
 from .totals import Totals, merge, total
 from .view import HostView, View
 
 DEFAULT_KEYS = ("plane", "line", "name")
+_TIMELESS_KEYS = {*DEFAULT_KEYS, "host", "line_id", "display_name"}
 
 
 @_progress.tracked("Summing")
 def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS) -> Report:
     names = checked_names(view, by)
-    totals = merge(view.map(_host_totals, names))
+    totals = _totals(view, names)
     report = Report(
         {
             **{name: [key[i] for key in totals.keys] for i, name in enumerate(names)},
@@ -32,6 +34,13 @@ def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS) -> Report:
         }
     )
     return report.largest_first(totals.self_ps)
+
+
+def _totals(view: View, names: list[str]) -> Totals:
+    quick = _TIMELESS_KEYS.issuperset(names) and with_sketches(
+        view, lambda hosts: merge(_host_totals(host, names) for host in hosts)
+    )
+    return quick or merge(view.map(_host_totals, names))
 
 
 def _host_totals(host: HostView, names: list[str]) -> Totals:

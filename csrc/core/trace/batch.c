@@ -5,15 +5,12 @@ bool tfp_batch_decode(tfp_batch *batch, const tfp_plane *plane, const tfp_block 
     batch->block = block;
     batch->count = 0;
     batch->is_placed = batch->is_marked = false;
-    if (!TFP_RESERVE(&batch->events, block->event_count)) {
+    if (!TFP_RESERVE(&batch->events, tfp_block_room(block))) {
         return tfp_fail_memory(error);
     }
-    if (!tfp_source_load(plane->source, block->offset, block->size, &batch->bytes, error) ||
-        !tfp_events_decode(plane, block, batch->bytes.items, batch->events.items, error)) {
-        return false;
-    }
-    batch->count = block->event_count;
-    return true;
+    return tfp_source_load(plane->source, block->offset, block->size, &batch->bytes, error) &&
+           tfp_events_decode(plane, block, batch->bytes.items, batch->events.items, &batch->count,
+                             error);
 }
 
 void tfp_batch_narrow(tfp_batch *batch) {

@@ -66,6 +66,9 @@ static bool decode_any(const tfp_plane *plane, const tfp_block *block, const uin
         if (!tfp_read_field(&reader, &field)) {
             return tfp_fail_data(error, offset, "an event is malformed");
         }
+        if (block->is_guessed && field.tag != TFP_LINE_EVENT) {
+            return tfp_fail_guess(error); /* the index has not seen this field */
+        }
     }
     tfp_event_fields fields;
     if (!tfp_event_decode_fields(field.bytes, &fields)) {
@@ -88,19 +91,24 @@ static bool decode_any(const tfp_plane *plane, const tfp_block *block, const uin
 }
 
 bool tfp_events_decode(const tfp_plane *plane, const tfp_block *block, const uint8_t *bytes,
-                       tfp_event *events, tfp_error *error) {
+                       tfp_event *events, size_t *count, tfp_error *error) {
     tfp_event_reader reader = {.block = {bytes, block->size}, .ids = &plane->metadata->event_ids};
     int64_t timestamp_ns = plane->index->lines.items[block->line].timestamp_ns;
     bool is_safe = line_start(plane->alignment, timestamp_ns, &reader.line_start) &&
                    reader.line_start < TFP_SAFE_LINE_START;
-    for (size_t count = 0; count < block->event_count;) {
-        if (is_safe) {
-            count += tfp_decode_usual_events(&reader, events + count, block->event_count - count);
-        }
-        if (count < block->event_count &&
-            !decode_any(plane, block, bytes, &reader.position, &events[count++], error)) {
+    size_t room = tfp_block_room(block);
+    size_t done = 0;
+    while (done < room && reader.position < block->size) {
+        size_t usual = is_safe ? tfp_decode_usual_events(&reader, events + done, room - done) : 0;
+        if (usual == 0 &&
+            !decode_any(plane, block, bytes, &reader.position, &events[done], error)) {
             return false;
         }
+        done += TFP_MAX(usual, 1);
     }
-    return true;
+    *count = done;
+    if (block->is_guessed) {
+        return reader.position == block->size || tfp_fail_guess(error);
+    }
+    return done == room || tfp_fail_changed(error);
 }

@@ -44,8 +44,14 @@ int64_t tfp_event_occurrences(tfp_bytes bytes);
 TFP_MUST_CHECK bool tfp_event_start(tfp_alignment alignment, int64_t line_timestamp_ns,
                                     const tfp_event_fields *fields, int64_t *start);
 
-/* `bytes` is the block, padded. `events` has room for the block's count. */
+/* The most events that a block can hold. An event takes at least two bytes. */
+static inline size_t tfp_block_room(const tfp_block *block) {
+    return block->is_guessed ? block->size / 2 : block->event_count;
+}
+
+/* `bytes` is the block, padded, and `events` has its room. */
 TFP_MUST_CHECK bool tfp_events_decode(const tfp_plane *plane, const tfp_block *block,
-                                      const uint8_t *bytes, tfp_event *events, tfp_error *error);
+                                      const uint8_t *bytes, tfp_event *events, size_t *count,
+                                      tfp_error *error);
 
 #endif

@@ -16,6 +16,8 @@ enum {
     GUESSES_PER_LANE = 16,
     /* Lets the header of a chunk's last event be read in full. */
     CHUNK_OVERLAP = 3,
+    /* What a sketch reads to guess where the next chunk's events start. */
+    GLIMPSE_SIZE = TFP_CHUNK_SIZE / 16,
 };
 
 /* Consecutive events, by position in their chunk. */
@@ -26,6 +28,7 @@ typedef struct {
 typedef struct {
     size_t line;
     tfp_range range;
+    bool is_skipped; /* by a sketch; a whole chunk then follows it */
 } chunk;
 
 typedef struct {
@@ -35,6 +38,7 @@ typedef struct {
 
 typedef struct {
     tfp_index *index;
+    bool is_sketch;
     TFP_VECTOR(chunk) chunks;
     chunk_slot *slots;
     tfp_cursor cursor;
@@ -108,6 +112,9 @@ static bool read_chunk(void *context, tfp_task task, tfp_error *error) {
     const tfp_source *source = self->cursor.source;
     tfp_range range = self->chunks.items[task.index].range;
     chunk_slot *slot = &self->slots[task.slot];
+    if (self->chunks.items[task.index].is_skipped) {
+        return tfp_source_load(source, range.end, GLIMPSE_SIZE, &slot->bytes, error);
+    }
     size_t size = (size_t)(TFP_MIN(range.end + CHUNK_OVERLAP, source->size) - range.begin);
     if (!tfp_source_load(source, range.begin, size, &slot->bytes, error)) {
         return false;
@@ -139,9 +146,11 @@ bool tfp_index_add_events(tfp_index *index, size_t line_index, uint64_t chunk_be
     if (line->block_count == 0) {
         line->first_block = index->blocks.count;
     }
-    if (line->block_count == 0 ||
-        index->blocks.items[index->blocks.count - 1].offset < chunk_begin) {
-        if (!TFP_PUSH(&index->blocks, (tfp_block){range.begin, 0, 0, (uint32_t)line_index})) {
+    const tfp_block *last =
+        line->block_count ? &index->blocks.items[index->blocks.count - 1] : NULL;
+    if (last == NULL || last->offset < chunk_begin || last->is_guessed) {
+        if (!TFP_PUSH(&index->blocks,
+                      (tfp_block){.offset = range.begin, .line = (uint32_t)line_index})) {
             return tfp_fail_memory(error);
         }
         line->block_count++;
@@ -192,9 +201,27 @@ static bool follow_one_field(indexer *self, const chunk *current, tfp_error *err
                                 (tfp_range){field.offset, rest.begin}, 1, error);
 }
 
+static bool skip_chunk(indexer *self, const chunk *current, const chunk_slot *slot,
+                       tfp_error *error) {
+    size_t guess = guess_start(slot->bytes.items, 0, GLIMPSE_SIZE);
+    uint64_t end = current->range.end + guess;
+    tfp_line *line = &self->index->lines.items[current->line];
+    if (guess == GLIMPSE_SIZE || end <= self->position || line->block_count == 0) {
+        return tfp_fail_guess(error);
+    }
+    tfp_block block = {self->position, (uint32_t)(end - self->position), 0, (uint32_t)current->line,
+                       true};
+    self->position = end;
+    line->block_count++;
+    return TFP_PUSH(&self->index->blocks, block) || tfp_fail_memory(error);
+}
+
 static bool follow_chunk(void *context, tfp_task task, tfp_error *error) {
     indexer *self = context;
     const chunk *current = &self->chunks.items[task.index];
+    if (current->is_skipped) {
+        return skip_chunk(self, current, &self->slots[task.slot], error);
+    }
     uint64_t base = current->range.begin;
     uint64_t line_end = self->index->lines.items[current->line].range.end;
     /* Once the usual events overrun the line, single steps find the one at fault. */
@@ -229,8 +256,10 @@ static bool add_line(indexer *self, tfp_range range, tfp_error *error) {
         return tfp_fail_data(error, range.begin, "the trace has over 1,000,000 lines");
     }
     for (uint64_t at = range.begin; at < range.end; at += TFP_CHUNK_SIZE) {
-        if (!TFP_PUSH(&self->chunks,
-                      (chunk){line, {at, TFP_MIN(at + TFP_CHUNK_SIZE, range.end)}})) {
+        bool is_inner = at > range.begin && range.end - at >= 2 * (uint64_t)TFP_CHUNK_SIZE;
+        chunk next = {
+            line, {at, TFP_MIN(at + TFP_CHUNK_SIZE, range.end)}, self->is_sketch && is_inner};
+        if (!TFP_PUSH(&self->chunks, next)) {
             return tfp_fail_memory(error);
         }
     }
@@ -279,16 +308,27 @@ static bool follow_chunks(indexer *self, size_t workers, const tfp_control *cont
     return ok;
 }
 
-bool tfp_index_build(tfp_index *index, const tfp_source *source, const tfp_outline *outline,
-                     size_t plane, const tfp_control *control, tfp_error *error) {
+static bool build(indexer *self, const tfp_outline *outline, size_t plane, tfp_error *error) {
+    const tfp_control *control = self->cursor.control;
     const tfp_plane_header *header = &outline->planes.items[plane];
-    indexer self = {.index = index, .cursor = {source, control}};
     size_t workers = tfp_workers_for(control, tfp_range_size(header->range));
     bool ok =
-        find_lines(&self, outline, header, error) && follow_chunks(&self, workers, control, error);
-    tfp_free(self.chunks.items);
-    tfp_cursor_free(&self.cursor);
+        find_lines(self, outline, header, error) && follow_chunks(self, workers, control, error);
+    tfp_free(self->chunks.items);
+    tfp_cursor_free(&self->cursor);
     return ok;
+}
+
+bool tfp_index_build(tfp_index *index, const tfp_source *source, const tfp_outline *outline,
+                     size_t plane, const tfp_control *control, tfp_error *error) {
+    indexer self = {.index = index, .cursor = {source, control}};
+    return build(&self, outline, plane, error);
+}
+
+bool tfp_index_sketch(tfp_index *index, const tfp_source *source, const tfp_outline *outline,
+                      size_t plane, const tfp_control *control, tfp_error *error) {
+    indexer self = {.index = index, .is_sketch = true, .cursor = {source, control}};
+    return build(&self, outline, plane, error);
 }
 
 void tfp_index_free(tfp_index *index) {

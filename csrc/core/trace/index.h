@@ -16,6 +16,7 @@ typedef struct {
     uint32_t size;
     uint32_t event_count;
     uint32_t line;
+    bool is_guessed; /* see tfp_index_sketch; then `event_count` is 0 */
 } tfp_block;
 
 typedef struct {
@@ -36,6 +37,18 @@ typedef struct {
 TFP_MUST_CHECK bool tfp_index_build(tfp_index *index, const tfp_source *source,
                                     const tfp_outline *outline, size_t plane,
                                     const tfp_control *control, tfp_error *error);
+
+/* Like tfp_index_build, but it reads only the ends of long lines, and guesses at the blocks
+ * between. Decoding a guessed block fails unless it is made of whole events. So a pass that decodes
+ * every block has proved the sketch right, and has read the plane once, not twice. Until then
+ * nothing in it can be trusted, and it never has the numbers of events. */
+TFP_MUST_CHECK bool tfp_index_sketch(tfp_index *index, const tfp_source *source,
+                                     const tfp_outline *outline, size_t plane,
+                                     const tfp_control *control, tfp_error *error);
+
+static inline bool tfp_fail_guess(tfp_error *error) {
+    return tfp_fail_data(error, TFP_NO_OFFSET, "a sketch of the index does not suffice");
+}
 
 /* Takes in a field of `line` that is not an event. */
 TFP_MUST_CHECK bool tfp_index_note_field(tfp_index *index, tfp_line *line, tfp_cursor *cursor,

@@ -29,6 +29,9 @@ static size_t first_row(const gatherer *self, size_t step) {
 
 static bool gather_step(void *context, tfp_task step, tfp_batch *batch, tfp_error *error) {
     gatherer *self = context;
+    if (self->scan->blocks.items[step.index]->is_guessed) {
+        return tfp_fail_guess(error);
+    }
     if (!tfp_scan_load(self->scan, step.index, batch, error)) {
         return false;
     }

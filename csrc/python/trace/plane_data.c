@@ -10,6 +10,16 @@ static bool begin_loading(tfpy_call *call, const tfpy_plane_data *data) {
            tfpy_call_begin(call, data->file);
 }
 
+static bool build_index(const tfpy_plane_data *data, tfp_index *index, tfpy_call *call) {
+    const tfpy_trace_file *file = data->file;
+    if (data->is_sketch) {
+        return tfp_index_sketch(index, &file->source, &file->outline, data->number, &call->control,
+                                &call->error);
+    }
+    return tfp_index_build(index, &file->source, &file->outline, data->number, &call->control,
+                           &call->error);
+}
+
 bool tfpy_load_index(tfpy_plane_data *data) {
     if (data->has_index || !tfpy_plane_header(data)->has_lines) {
         return true;
@@ -19,9 +29,7 @@ bool tfpy_load_index(tfpy_plane_data *data) {
         return false;
     }
     tfp_index index = {0};
-    bool ok =
-        tfpy_call_end(&call, tfp_index_build(&index, &data->file->source, &data->file->outline,
-                                             data->number, &call.control, &call.error));
+    bool ok = tfpy_call_end(&call, build_index(data, &index, &call));
     if (ok && !data->has_index) {
         data->index = index;
         data->has_index = true;
@@ -75,8 +83,10 @@ static PyObject *data_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     tfpy_trace_file *file;
     Py_ssize_t number;
     PyObject *texts;
+    int is_sketch;
     PyTypeObject *file_type = tfpy_type(PyType_GetModuleState(type), TFPY_TRACE_FILE_TYPE);
-    if (!PyArg_ParseTuple(args, "O!nO!", file_type, &file, &number, &PyDict_Type, &texts)) {
+    if (!PyArg_ParseTuple(args, "O!nO!p", file_type, &file, &number, &PyDict_Type, &texts,
+                          &is_sketch)) {
         return NULL;
     }
     if ((size_t)number >= file->outline.planes.count) {
@@ -88,6 +98,7 @@ static PyObject *data_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
     }
     self->file = (tfpy_trace_file *)Py_NewRef(file);
     self->number = (size_t)number;
+    self->is_sketch = is_sketch;
     self->names.texts = Py_NewRef(texts);
     self->name = tfpy_text(tfp_slice_bytes(&file->outline.texts, tfpy_plane_header(self)->name));
     if (self->name == NULL) {

@@ -13,6 +13,7 @@ typedef struct {
     tfpy_trace_file *file;
     size_t number; /* among the file's planes */
     PyObject *name;
+    bool is_sketch; /* see tfp_index_sketch */
     bool has_index, has_metadata;
     tfp_index index;
     tfp_metadata metadata;
