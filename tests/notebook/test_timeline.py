@@ -55,7 +55,7 @@ def test_events_are_drawn_where_they_are_and_labelled_where_they_fit():
 
 def test_a_stretch_of_namesakes_has_one_label():
     ax = tfproto.open_trace(one_line(*(event("tick", 10 * i, 9) for i in range(5000)))).plot()
-    assert _texts(ax.texts) == ["tick (many)"]
+    assert _texts(ax.texts) == ["tick etc."]
 
 
 def test_a_name_keeps_its_colour():

@@ -214,7 +214,7 @@ def _label_events(ax: Axes, bands: list[_Band], tops: list[float]) -> None:
 def _labels(
     row: NDArray[Any], names: dict[int, str], characters_per_pixel: float
 ) -> Iterator[tuple[int, str]]:
-    """A label for each event that has room, or else one for a stretch of its namesakes."""
+    """A label for each event that has room, or else one for a stretch where its name leads."""
 
     def fitting(name: str, pixels: int, suffix: str = "") -> str:
         room = int((pixels - _INDENT) * characters_per_pixel) - len(suffix)
@@ -224,6 +224,6 @@ def _labels(
         name = names[row["metadata"][begin]]
         events = _runs(row[begin:end], "start")
         own = [(begin + a, text) for a, b in events if (text := fitting(name, b - a))]
-        if not own and (text := fitting(name, end - begin, " (many)")):
+        if not own and (text := fitting(name, end - begin, " etc.")):
             own.append((begin, text))
         yield from own

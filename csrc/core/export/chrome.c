@@ -27,7 +27,7 @@ typedef struct {
 /* One worker's view of the event at hand. */
 typedef struct {
     TFP_VECTOR(argument) arguments;
-    uint32_t *last_of_name; /* in `arguments`; stale for names that the event lacks */
+    uint32_t last_of_name[]; /* in `arguments`; stale for names that the event lacks */
 } scratch;
 
 /* What the lanes of one step came to. */
@@ -81,8 +81,8 @@ tfp_chrome *tfp_chrome_new(const tfp_scan *scan, tfp_chrome_options options,
         self->roles[i] = role_of(tfp_value_bytes(metadata->stat_names[i]), options.is_device);
     }
     for (size_t i = 0; ok && i < self->workers; i++) {
-        scratch *made = self->scratches[i] = tfp_alloc_zeroed(1, sizeof *made);
-        ok = made != NULL && (made->last_of_name = tfp_alloc(stat_count, sizeof(uint32_t)));
+        self->scratches[i] = tfp_alloc_zeroed(1, sizeof(scratch) + stat_count * sizeof(uint32_t));
+        ok = self->scratches[i] != NULL;
     }
     if (!ok) {
         tfp_chrome_free(self);
@@ -97,7 +97,6 @@ void tfp_chrome_free(tfp_chrome *chrome) {
     }
     for (size_t i = 0; chrome->scratches && i < chrome->workers && chrome->scratches[i]; i++) {
         tfp_free(chrome->scratches[i]->arguments.items);
-        tfp_free(chrome->scratches[i]->last_of_name);
         tfp_free(chrome->scratches[i]);
     }
     tfp_free((void *)chrome->scratches);

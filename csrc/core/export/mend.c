@@ -52,7 +52,7 @@ static size_t mend(uint8_t *data, size_t size, unsigned content) {
     for (tfp_reader reader = {data, data + size}; tfp_read_field(&reader, &field);) {
         unsigned inner = field.tag < sizeof CONTENTS[0] ? CONTENTS[content][field.tag] : OPAQUE;
         if (inner != OPAQUE) {
-            count += mend(data + (field.bytes.data - data), field.bytes.size, inner);
+            count += mend(data + (reader.at - data) - field.bytes.size, field.bytes.size, inner);
         }
     }
     return count;
