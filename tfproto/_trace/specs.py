@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from .._native import PlaneData
 
 Value: TypeAlias = int | float | str | bytes | None
 
@@ -18,7 +23,8 @@ class Column(NamedTuple):
 
     "by_line" and "by_metadata" take a value for each line or metadata position, and "stat" the
     stat positions that bear the stat's name. These take nothing: "name", "display_name", "start",
-    "end", "duration", "occurrences", "self" and "depth".
+    "own_start" (whatever the scan's clock), "end", "duration", "occurrences", "self" and "depth".
+    The functions below derive columns from others.
     """
 
     rule: str
@@ -31,7 +37,7 @@ class Filter(NamedTuple):
     metadata: bytes | None = None  # a flag for each metadata position
     window: tuple[int, int] | None = None
     min_duration: int | None = None
-    criteria: tuple[tuple[Column, Sequence[Value]], ...] = ()
+    criteria: tuple[tuple[Column, Sequence[Value] | None], ...] = ()
 
     def with_metadata(self, flags: bytes) -> Filter:
         if self.metadata is not None:
@@ -40,3 +46,41 @@ class Filter(NamedTuple):
 
     def with_values(self, column: Column, accepted: Sequence[Value]) -> Filter:
         return self._replace(criteria=(*self.criteria, (column, accepted)))
+
+    def having(self, column: Column) -> Filter:
+        """Keep the events that have any value in `column`."""
+        return self._replace(criteria=(*self.criteria, (column, None)))
+
+
+# Leaves out aggregated events, which have no place in time.
+TIMED = Filter(window=(INT64_MIN, INT64_MAX))
+
+
+def constant(plane: PlaneData, value: Value) -> Column:
+    return Column("by_line", [value] * len(plane.lines()))
+
+
+def first(*operands: Column) -> Column:
+    """The first value that is not None."""
+    return Column("first", (operands, None))
+
+
+def by_key(operands: Sequence[Column], table: Mapping[Any, Value]) -> Column:
+    """What `table` has for the tuple of the operands' values, or None."""
+    keys = zip(*table, strict=True) if table else [()] * len(operands)
+    return Column("by_key", (tuple(operands), (*keys, list(table.values()))))
+
+
+def by_position(operand: Column, values: Sequence[Value]) -> Column:
+    """`values[operand]`, or None."""
+    return Column("by_key", ((operand,), (range(len(values)), values)))
+
+
+def by_range(ranges: bytes, group: Column, *bounds: Column) -> Column:
+    """The label of the range in `group` that holds one bound, or both (see TFP_BY_RANGE)."""
+    return Column("by_range", ((group, *bounds), ranges))
+
+
+def pack_ranges(rows: Iterable[tuple[int, int, int, int]]) -> bytes:
+    """Each row is a group, a low end, a high end and a label."""
+    return array("q", list(chain.from_iterable(sorted(rows)))).tobytes()

@@ -4,7 +4,7 @@ bool tfp_batch_decode(tfp_batch *batch, const tfp_plane *plane, const tfp_block 
                       tfp_error *error) {
     batch->block = block;
     batch->count = 0;
-    batch->is_placed = batch->is_marked = false;
+    batch->is_placed = batch->is_marked = batch->has_other_clock = false;
     if (!TFP_RESERVE(&batch->events, tfp_block_room(block))) {
         return tfp_fail_memory(error);
     }

@@ -27,6 +27,7 @@ typedef struct {
     TFP_VECTOR(tfp_place) places; /* valid if `is_placed` */
     tfp_buffer is_kept;           /* valid if `is_marked` */
     bool is_placed, is_marked;
+    bool has_other_clock; /* a scan's clock has replaced the events' own times */
 
     TFP_VECTOR(tfp_open_event) stack;
     tfp_buffer cell_kinds;

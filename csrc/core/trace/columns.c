@@ -1,5 +1,7 @@
 #include "core/trace/columns.h"
 
+#include "core/trace/key.h"
+
 static size_t metadata_count(const tfp_columns *columns) {
     return (size_t)columns->plane.metadata->event_ids.count + 1;
 }
@@ -19,7 +21,51 @@ static bool own_values(tfp_column *column, size_t count) {
 }
 
 bool tfp_columns_add(tfp_columns *columns, tfp_rule rule, tfp_dictionary *dictionary) {
-    return TFP_PUSH(&columns->columns, (tfp_column){.rule = rule, .dictionary = dictionary});
+    if (!TFP_PUSH(&columns->columns, (tfp_column){.rule = rule, .dictionary = dictionary})) {
+        return false;
+    }
+    if (rule < TFP_FIRST) {
+        return true;
+    }
+    tfp_derivation *derivation = tfp_alloc_zeroed(1, sizeof *derivation);
+    if (derivation == NULL) {
+        return false;
+    }
+    last_column(columns)->derivation = derivation;
+    derivation->operands.plane = columns->plane;
+    derivation->operand_dictionary = rule == TFP_FIRST ? dictionary : tfp_dictionary_new();
+    return derivation->operand_dictionary != NULL;
+}
+
+static tfp_value key_as_value(const uint64_t *key, size_t width) {
+    return (tfp_value){TFP_BYTES, (width + 1) * sizeof *key, (const uint8_t *)key};
+}
+
+bool tfp_column_set_table(tfp_column *column, tfp_value *const *keys, const tfp_value *values,
+                          size_t count) {
+    tfp_derivation *derivation = column->derivation;
+    size_t width = derivation->operands.columns.count;
+    derivation->keys = tfp_dictionary_new();
+    if (derivation->keys == NULL || !own_values(column, count)) {
+        return false;
+    }
+    for (size_t row = 0; row < count; row++) {
+        tfp_key key = {0};
+        uint32_t code = 0;
+        for (size_t i = 0; i < width; i++) {
+            tfp_value part = keys[i][row];
+            bool is_string = tfp_is_string(part.kind);
+            if (is_string && !tfp_dictionary_add(derivation->operand_dictionary, part, &code)) {
+                return false;
+            }
+            tfp_key_set(key, i, (uint8_t)part.kind, is_string ? code : part.bits);
+        }
+        if (!tfp_dictionary_add(derivation->keys, key_as_value(key, width), &code)) {
+            return false;
+        }
+        column->owned_values[code] = values[row];
+    }
+    return true;
 }
 
 bool tfp_columns_add_values(tfp_columns *columns, tfp_rule rule, const tfp_value *values,
@@ -164,6 +210,21 @@ static void fill_times(const tfp_batch *batch, tfp_cells cells, bool is_end) {
     }
 }
 
+static void fill_own_starts(const tfp_plane *plane, const tfp_batch *batch, tfp_cells cells) {
+    int64_t timestamp_ns = plane->index->lines.items[batch->block->line].timestamp_ns;
+    for (size_t i = 0; i < batch->count; i++) {
+        const tfp_event *event = &batch->events.items[i];
+        tfp_event_fields fields;
+        int64_t start = 0;
+        bool has_time =
+            event->start != TFP_NO_TIME &&
+            tfp_event_decode_fields(tfp_event_bytes(event, batch->bytes.items), &fields) &&
+            tfp_event_start(plane->alignment, timestamp_ns, &fields, &start);
+        cells.kinds[i] = has_time ? TFP_INT : TFP_NONE;
+        cells.bits[i] = (uint64_t)start;
+    }
+}
+
 static int64_t occurrences(const tfp_batch *batch, const tfp_event *event) {
     return event->start == TFP_NO_TIME
                ? tfp_event_occurrences(tfp_event_bytes(event, batch->bytes.items))
@@ -200,13 +261,14 @@ TFP_INLINE bool stat_cell(const tfp_column *column, const tfp_ids *stat_ids, tfp
 }
 
 /* One walk over the events' own stats serves all columns. */
-static bool read_stats(const tfp_columns *columns, tfp_batch *batch, tfp_error *error) {
+static bool read_stats(const tfp_columns *columns, tfp_batch *batch, size_t first,
+                       tfp_error *error) {
     const tfp_ids stat_ids = columns->plane.metadata->stat_ids;
     const uint32_t *column_of_stat = columns->column_of_stat;
     const tfp_column *rules = columns->columns.items;
     const tfp_event *events = batch->events.items;
     const uint8_t *bytes = batch->bytes.items;
-    const tfp_cells all = tfp_batch_cells(batch, 0);
+    const tfp_cells all = tfp_batch_cells(batch, first);
     for (size_t i = 0, count = batch->count; i < count; i++) {
         tfp_reader fields = tfp_event_stats(&events[i], bytes);
         tfp_stat stat;
@@ -230,7 +292,65 @@ static bool read_stats(const tfp_columns *columns, tfp_batch *batch, tfp_error *
     return true;
 }
 
-static bool complete_column(const tfp_column *column, const tfp_batch *batch, tfp_cells cells) {
+static void fill_first(const tfp_column *column, const tfp_batch *batch, size_t first_operand,
+                       tfp_cells cells) {
+    fill(cells, batch->count, (tfp_cell){TFP_NONE, 0});
+    for (size_t operand = column->derivation->operands.columns.count; operand-- > 0;) {
+        tfp_cells given = tfp_batch_cells(batch, first_operand + operand);
+        for (size_t i = 0, count = batch->count; i < count; i++) {
+            if (given.kinds[i] != TFP_NONE) {
+                cells.kinds[i] = given.kinds[i];
+                cells.bits[i] = given.bits[i];
+            }
+        }
+    }
+}
+
+static bool fill_by_key(const tfp_column *column, const tfp_batch *batch, size_t first_operand,
+                        tfp_cells cells) {
+    size_t width = column->derivation->operands.columns.count;
+    for (size_t i = 0; i < batch->count; i++) {
+        tfp_key key;
+        tfp_key_of_row(key, batch, first_operand, width, i);
+        tfp_cell cell = {TFP_NONE, 0};
+        uint32_t code;
+        if (tfp_dictionary_find(column->derivation->keys, key_as_value(key, width), &code) &&
+            !look_up(column->lookup, code, column->dictionary, &cell)) {
+            return false;
+        }
+        cells.kinds[i] = cell.kind;
+        cells.bits[i] = cell.bits;
+    }
+    return true;
+}
+
+static bool is_integer(tfp_cells cells, size_t row) {
+    return cells.kinds[row] == TFP_INT || cells.kinds[row] == TFP_UINT;
+}
+
+static void fill_by_range(const tfp_derivation *derivation, const tfp_batch *batch,
+                          size_t first_operand, tfp_cells cells) {
+    const tfp_ranges ranges = derivation->ranges;
+    tfp_cells groups = tfp_batch_cells(batch, first_operand);
+    tfp_cells lows = tfp_batch_cells(batch, first_operand + 1);
+    tfp_cells highs =
+        tfp_batch_cells(batch, first_operand + derivation->operands.columns.count - 1);
+    for (size_t i = 0, rank = 0, count = batch->count; i < count; i++) {
+        int64_t label = TFP_NO_LABEL;
+        if (is_integer(groups, i) && is_integer(lows, i) && is_integer(highs, i)) {
+            rank = tfp_ranges_rank(ranges, (int64_t)groups.bits[i], (int64_t)lows.bits[i], rank);
+            if (tfp_ranges_reach(ranges, rank, (int64_t)groups.bits[i], (int64_t)highs.bits[i])) {
+                label = ranges.items[rank - 1].label;
+            }
+        }
+        cells.kinds[i] = label < 0 ? TFP_NONE : TFP_INT;
+        cells.bits[i] = label < 0 ? 0 : (uint64_t)label;
+    }
+}
+
+/* The cells of any operands are ready, from `first_operand` on. */
+static bool complete_column(const tfp_plane *plane, const tfp_column *column,
+                            const tfp_batch *batch, size_t first_operand, tfp_cells cells) {
     tfp_cell cell;
     switch (column->rule) {
     case TFP_BY_LINE:
@@ -247,17 +367,33 @@ static bool complete_column(const tfp_column *column, const tfp_batch *batch, tf
     case TFP_END:
         fill_times(batch, cells, column->rule == TFP_END);
         return true;
+    case TFP_OWN_START:
+        if (batch->has_other_clock) {
+            fill_own_starts(plane, batch, cells);
+        } else {
+            fill_times(batch, cells, false);
+        }
+        return true;
+    case TFP_FIRST:
+        fill_first(column, batch, first_operand, cells);
+        return true;
+    case TFP_BY_KEY:
+        return fill_by_key(column, batch, first_operand, cells);
+    case TFP_BY_RANGE:
+        fill_by_range(column->derivation, batch, first_operand, cells);
+        return true;
     default:
         fill_integers(batch, cells, column->rule);
         return true;
     }
 }
 
-bool tfp_columns_evaluate(const tfp_columns *columns, tfp_batch *batch, tfp_error *error) {
+/* Puts the cells in the batch's columns from `first` on, and those of operands behind them. */
+static bool evaluate(const tfp_columns *columns, tfp_batch *batch, size_t first, tfp_error *error) {
+    size_t end = first + columns->columns.count;
     /* One more, so that the arrays exist even for an empty batch. */
-    size_t cell_count = columns->columns.count * batch->count + 1;
-    if (!TFP_RESERVE(&batch->cell_kinds, cell_count) ||
-        !TFP_RESERVE(&batch->cell_bits, cell_count)) {
+    if (!TFP_RESERVE(&batch->cell_kinds, end * batch->count + 1) ||
+        !TFP_RESERVE(&batch->cell_bits, end * batch->count + 1)) {
         return tfp_fail_memory(error);
     }
     if (batch->count == 0) {
@@ -267,14 +403,19 @@ bool tfp_columns_evaluate(const tfp_columns *columns, tfp_batch *batch, tfp_erro
         const tfp_column *column = &columns->columns.items[i];
         if (column->rule == TFP_BY_STAT) {
             tfp_cell unset = {column->lookup.values ? UNSET : TFP_NONE, 0};
-            fill(tfp_batch_cells(batch, i), batch->count, unset);
+            fill(tfp_batch_cells(batch, first + i), batch->count, unset);
         }
     }
-    if (columns->column_of_stat != NULL && !read_stats(columns, batch, error)) {
+    if (columns->column_of_stat != NULL && !read_stats(columns, batch, first, error)) {
         return false;
     }
     for (size_t i = 0; i < columns->columns.count; i++) {
-        if (!complete_column(&columns->columns.items[i], batch, tfp_batch_cells(batch, i))) {
+        const tfp_column *column = &columns->columns.items[i];
+        if (column->derivation && !evaluate(&column->derivation->operands, batch, end, error)) {
+            return false;
+        }
+        if (!complete_column(&columns->plane, column, batch, end,
+                             tfp_batch_cells(batch, first + i))) {
             return tfp_fail_memory(error);
         }
     }
@@ -284,6 +425,13 @@ bool tfp_columns_evaluate(const tfp_columns *columns, tfp_batch *batch, tfp_erro
 void tfp_columns_free(tfp_columns *columns) {
     for (size_t i = 0; i < columns->columns.count; i++) {
         tfp_column *column = &columns->columns.items[i];
+        tfp_derivation *derivation = column->derivation;
+        if (derivation != NULL) {
+            tfp_columns_free(&derivation->operands);
+            tfp_dictionary_free(column->rule == TFP_FIRST ? NULL : derivation->operand_dictionary);
+            tfp_dictionary_free(derivation->keys);
+            tfp_free(derivation);
+        }
         tfp_free((void *)column->lookup.codes);
         tfp_free((void *)column->references.codes);
         tfp_free(column->owned_values);
@@ -291,4 +439,8 @@ void tfp_columns_free(tfp_columns *columns) {
     tfp_free(columns->columns.items);
     tfp_free(columns->column_of_stat);
     *columns = (tfp_columns){0};
+}
+
+bool tfp_columns_evaluate(const tfp_columns *columns, tfp_batch *batch, tfp_error *error) {
+    return evaluate(columns, batch, 0, error);
 }

@@ -6,6 +6,7 @@
 
 #include "core/trace/batch.h"
 #include "core/trace/dictionary.h"
+#include "core/trace/ranges.h"
 
 typedef enum {
     TFP_BY_LINE,
@@ -17,6 +18,14 @@ typedef enum {
     TFP_OCCURRENCES,
     TFP_SELF,
     TFP_DEPTH,
+    TFP_OWN_START, /* whatever the scan's clock */
+    /* The rest derive from other columns, their operands. */
+    TFP_FIRST,  /* the first operand that has a value */
+    TFP_BY_KEY, /* the value that a table has for the operands' */
+    /* Of the ranges in the first operand's group, the label of the last that begins by the second
+     * operand, if it reaches the last. So (start, end) asks for a range that contains the event,
+     * and (end, start) for one that overlaps it. */
+    TFP_BY_RANGE,
 } tfp_rule;
 
 /* A column's value for one event. A string's bits are its code in the column's dictionary. */
@@ -37,12 +46,15 @@ typedef struct {
     _Atomic uint32_t *codes; /* plus 1; 0 until first used */
 } tfp_lookup;
 
+typedef struct tfp_derivation tfp_derivation;
+
 typedef struct {
     tfp_rule rule;
     tfp_dictionary *dictionary; /* borrowed: one dictionary may serve many planes */
-    tfp_lookup lookup;          /* by line or by metadata; for a stat, the metadata's own values */
+    tfp_lookup lookup;          /* by line, metadata or key; for a stat, the metadata's values */
     tfp_lookup references;      /* for a stat */
     tfp_value *owned_values;
+    tfp_derivation *derivation; /* NULL unless it has operands */
 } tfp_column;
 
 /* Columns of one plane. Set `plane`, zero the rest, add columns, and link. */
@@ -52,9 +64,16 @@ typedef struct {
     uint32_t *column_of_stat; /* by stat position, plus 1. NULL if no column is a stat. */
 } tfp_columns;
 
+struct tfp_derivation {
+    tfp_columns operands;
+    tfp_dictionary *operand_dictionary; /* owned, unless the rule is TFP_FIRST */
+    tfp_dictionary *keys;               /* for TFP_BY_KEY: a key's code is its value's position */
+    tfp_ranges ranges;                  /* for TFP_BY_RANGE */
+};
+
 /* The functions that add and link return false when memory runs out. */
 
-/* For a rule from TFP_START on. */
+/* For a rule from TFP_START on. The caller then adds and links the operands, if it takes any. */
 TFP_MUST_CHECK bool tfp_columns_add(tfp_columns *columns, tfp_rule rule,
                                     tfp_dictionary *dictionary);
 
@@ -65,6 +84,11 @@ TFP_MUST_CHECK bool tfp_columns_add_values(tfp_columns *columns, tfp_rule rule,
 /* Several stat positions may bear one name. No position may serve two columns. */
 TFP_MUST_CHECK bool tfp_columns_add_stat(tfp_columns *columns, const uint32_t *positions,
                                          size_t count, tfp_dictionary *dictionary);
+
+/* Gives a TFP_BY_KEY column `count` values, whose strings stay borrowed. `keys` has an array of as
+ * many for each operand, of which there are at most TFP_MAX_KEYS. */
+TFP_MUST_CHECK bool tfp_column_set_table(tfp_column *column, tfp_value *const *keys,
+                                         const tfp_value *values, size_t count);
 
 TFP_MUST_CHECK bool tfp_columns_link(tfp_columns *columns);
 

@@ -129,10 +129,19 @@ static const entry *insert(tfp_dictionary *dictionary, tfp_value value, uint64_t
     return added;
 }
 
+TFP_INLINE uint64_t hash_of(const tfp_dictionary *dictionary, tfp_value value) {
+    return tfp_is_string(value.kind) ? tfp_hash_bytes(dictionary->seed, tfp_value_bytes(value))
+                                     : tfp_hash_word(dictionary->seed, value.bits);
+}
+
+bool tfp_dictionary_find(tfp_dictionary *dictionary, tfp_value value, uint32_t *code) {
+    const entry *found = find(dictionary, value, hash_of(dictionary, value));
+    *code = found ? found->code : 0;
+    return found != NULL;
+}
+
 bool tfp_dictionary_add(tfp_dictionary *dictionary, tfp_value value, uint32_t *code) {
-    uint64_t hash = tfp_is_string(value.kind)
-                        ? tfp_hash_bytes(dictionary->seed, tfp_value_bytes(value))
-                        : tfp_hash_word(dictionary->seed, value.bits);
+    uint64_t hash = hash_of(dictionary, value);
     const entry *found = find(dictionary, value, hash);
     if (TFP_UNLIKELY(found == NULL)) {
         tfp_mutex_lock(&dictionary->mutex);

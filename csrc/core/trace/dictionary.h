@@ -12,6 +12,8 @@ void tfp_dictionary_free(tfp_dictionary *dictionary);
 /* Copies a value that is new. False when memory runs out. */
 TFP_MUST_CHECK bool tfp_dictionary_add(tfp_dictionary *dictionary, tfp_value value, uint32_t *code);
 
+bool tfp_dictionary_find(tfp_dictionary *dictionary, tfp_value value, uint32_t *code);
+
 /* These two must not run beside tfp_dictionary_add. */
 size_t tfp_dictionary_size(const tfp_dictionary *dictionary);
 tfp_value tfp_dictionary_value(const tfp_dictionary *dictionary, uint32_t code);

@@ -3,15 +3,7 @@
 #define TFP_CORE_TRACE_GROUPS_H
 
 #include "core/arithmetic.h"
-#include "core/trace/columns.h"
-
-enum {
-    TFP_MAX_KEYS = 16,
-    TFP_BITS_PER_KIND = 4
-};
-
-/* A key of `width` cells is `width + 1` words: their kinds, packed, and then their bits. */
-typedef uint64_t tfp_key[TFP_MAX_KEYS + 1];
+#include "core/trace/key.h"
 
 typedef struct {
     uint64_t event_count;
@@ -33,16 +25,6 @@ typedef struct {
     uint32_t *cells; /* groups plus 1, by hash */
     size_t cell_count;
 } tfp_groups;
-
-static inline void tfp_key_set(uint64_t *key, size_t column, uint8_t kind, uint64_t bits) {
-    key[0] |= (uint64_t)tfp_canonical_kind(kind, bits) << column * TFP_BITS_PER_KIND;
-    key[column + 1] = bits;
-}
-
-static inline tfp_cell tfp_key_cell(const uint64_t *key, size_t column) {
-    uint64_t kind = key[0] >> column * TFP_BITS_PER_KIND & ((1 << TFP_BITS_PER_KIND) - 1);
-    return (tfp_cell){(uint8_t)kind, key[column + 1]};
-}
 
 static inline const uint64_t *tfp_groups_key(const tfp_groups *groups, size_t group) {
     return groups->keys.items + group * (groups->width + 1);

@@ -27,6 +27,7 @@ static bool change_clock(const tfp_columns *clock, tfp_batch *batch, tfp_error *
     if (!tfp_columns_evaluate(clock, batch, error)) {
         return false;
     }
+    batch->has_other_clock = true;
     tfp_cells starts = tfp_batch_cells(batch, 0);
     tfp_cells durations = tfp_batch_cells(batch, 1);
     for (size_t i = 0; i < batch->count; i++) {

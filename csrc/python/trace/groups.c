@@ -1,6 +1,8 @@
 #include "python/trace/groups.h"
 
 #include "core/trace/aggregate.h"
+#include "core/trace/cover.h"
+#include "python/trace/analysis.h"
 #include "python/trace/scan.h"
 #include "python/trace/specs.h"
 #include "python/trace/values.h"
@@ -9,6 +11,7 @@ typedef struct {
     PyObject_HEAD
     tfp_groups groups;
     tfp_measures measures;
+    tfp_cover cover;
     tfp_dictionary **dictionaries; /* by key */
 } groups_object;
 
@@ -51,10 +54,24 @@ static PyObject *groups_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
 static void groups_dealloc(groups_object *self) {
     tfpy_free_dictionaries(self->dictionaries, self->groups.width);
     tfp_groups_free(&self->groups);
+    tfp_cover_free(&self->cover);
     tfpy_free_instance((PyObject *)self);
 }
 
-static PyObject *groups_add(groups_object *self, PyObject *args) {
+typedef bool (*adder)(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+                      tfpy_call *call);
+
+static bool add_totals(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+                       tfpy_call *call) {
+    return tfp_aggregate(&self->groups, scan, keys, self->measures, &call->control, &call->error);
+}
+
+static bool add_times(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+                      tfpy_call *call) {
+    return tfp_cover_add(&self->cover, &self->groups, scan, keys, &call->control, &call->error);
+}
+
+static PyObject *add_scan(groups_object *self, PyObject *args, adder add) {
     tfpy_scan *scan;
     PyObject *specs;
     PyTypeObject *scan_type = tfpy_type(tfpy_state_of((PyObject *)self), TFPY_SCAN_TYPE);
@@ -67,11 +84,30 @@ static PyObject *groups_add(groups_object *self, PyObject *args) {
     bool ok = owners != NULL &&
               tfpy_build_columns(&keys, specs, self->dictionaries, self->groups.width, owners) &&
               tfpy_call_begin(&call, scan->data->file) &&
-              tfpy_call_end(&call, tfp_aggregate(&self->groups, &scan->scan, &keys, self->measures,
-                                                 &call.control, &call.error));
+              tfpy_call_end(&call, add(self, &scan->scan, &keys, &call));
     tfp_columns_free(&keys);
     Py_XDECREF(owners);
     return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *groups_add(groups_object *self, PyObject *args) {
+    return add_scan(self, args, add_totals);
+}
+
+static PyObject *groups_cover(groups_object *self, PyObject *args) {
+    return add_scan(self, args, add_times);
+}
+
+static PyObject *take_spans_at(void *context, size_t group) {
+    tfp_span_list *list = &((tfp_cover *)context)->items[group];
+    PyObject *set = tfp_spans_unite(list) ? tfpy_from_spans(list) : PyErr_NoMemory();
+    tfp_free(list->items);
+    *list = (tfp_span_list){0};
+    return set;
+}
+
+static PyObject *groups_take_spans(groups_object *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->cover.count, take_spans_at, &self->cover);
 }
 
 /* One column of the result. */
@@ -150,6 +186,8 @@ static PyObject *groups_measures(groups_object *self, PyObject *Py_UNUSED(ignore
 
 static PyMethodDef groups_methods[] = {
     {"add", (PyCFunction)groups_add, METH_VARARGS, NULL},
+    {"cover", (PyCFunction)groups_cover, METH_VARARGS, NULL},
+    {"take_spans", (PyCFunction)groups_take_spans, METH_NOARGS, NULL},
     {"keys", (PyCFunction)groups_keys, METH_NOARGS, NULL},
     {"measures", (PyCFunction)groups_measures, METH_NOARGS, NULL},
     {0},

@@ -50,6 +50,19 @@ static PyObject *line_get_id(tfpy_line *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(tfpy_line_header(self)->id);
 }
 
+/* The producers' conventions are all in one Python module. */
+static PyObject *line_get_kind(tfpy_line *self, void *Py_UNUSED(closure)) {
+    PyObject *producers = PyImport_ImportModule("tfproto._trace.context.producers");
+    PyObject *name = producers ? line_get_name(self, NULL) : NULL;
+    PyObject *kind =
+        name ? PyObject_CallMethod(producers, "line_kind", "OOL", self->plane->data->name, name,
+                                   (long long)tfpy_line_header(self)->id)
+             : NULL;
+    Py_XDECREF(name);
+    Py_XDECREF(producers);
+    return kind;
+}
+
 static PyObject *line_get_plane(tfpy_line *self, void *Py_UNUSED(closure)) {
     return Py_NewRef(self->plane);
 }
@@ -78,6 +91,10 @@ static PyGetSetDef line_getset[] = {
     {"name", (getter)line_get_name, NULL, "The name, such as 'XLA Ops'.", NULL},
     {"display_name", (getter)line_get_display_name, NULL, "The label, or else the name.", NULL},
     {"id", (getter)line_get_id, NULL, "The stored id, which other lines may share.", NULL},
+    {"kind", (getter)line_get_kind, NULL,
+     "What it holds: 'ops', 'async_ops', 'modules', 'steps', 'host', 'counters', 'derived' or "
+     "'other'.",
+     NULL},
     {"plane", (getter)line_get_plane, NULL, "The Plane that holds it.", NULL},
     {"events", (getter)line_get_events, NULL, "A sequence of the selected events.", NULL},
     {0},

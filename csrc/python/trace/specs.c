@@ -1,5 +1,6 @@
 #include "python/trace/specs.h"
 
+#include "core/trace/key.h"
 #include "python/trace/values.h"
 
 static bool allocated(bool ok) {
@@ -18,15 +19,24 @@ static bool is_tuple(PyObject *spec) {
     return PyTuple_Check(spec) || refuse("a spec must be a tuple");
 }
 
+static tfp_value *to_exactly(size_t expected, PyObject *sequence, PyObject *owners) {
+    size_t count;
+    tfp_value *values = tfpy_to_values(sequence, owners, &count);
+    if (values != NULL && count != expected) {
+        refuse("a column has too few or many values");
+        tfp_free(values);
+        return NULL;
+    }
+    return values;
+}
+
 static bool add_values(tfp_columns *columns, tfp_rule rule, PyObject *sequence,
                        tfp_dictionary *dictionary, PyObject *owners) {
     size_t expected = rule == TFP_BY_LINE ? columns->plane.index->lines.count
                                           : (size_t)columns->plane.metadata->event_ids.count + 1;
-    size_t count;
-    tfp_value *values = tfpy_to_values(sequence, owners, &count);
-    bool ok = values != NULL &&
-              (count == expected || refuse("a column has too few or many values")) &&
-              allocated(tfp_columns_add_values(columns, rule, values, dictionary));
+    tfp_value *values = to_exactly(expected, sequence, owners);
+    bool ok =
+        values != NULL && allocated(tfp_columns_add_values(columns, rule, values, dictionary));
     tfp_free(values);
     return ok;
 }
@@ -44,12 +54,70 @@ static bool add_stat(tfp_columns *columns, PyObject *sequence, tfp_dictionary *d
     return ok;
 }
 
+static bool set_table(tfp_column *column, PyObject *table, PyObject *owners) {
+    size_t width = column->derivation->operands.columns.count;
+    if (!PyTuple_Check(table) || (size_t)PyTuple_GET_SIZE(table) != width + 1 ||
+        width > TFP_MAX_KEYS) {
+        return refuse("a table is a tuple of each operand's keys, and then the values");
+    }
+    size_t count;
+    tfp_value *values = tfpy_to_values(PyTuple_GET_ITEM(table, width), owners, &count);
+    tfp_value *keys[TFP_MAX_KEYS] = {0};
+    bool ok = values != NULL;
+    for (size_t i = 0; ok && i < width; i++) {
+        keys[i] = to_exactly(count, PyTuple_GET_ITEM(table, i), owners);
+        ok = keys[i] != NULL;
+    }
+    ok = ok && allocated(tfp_column_set_table(column, keys, values, count));
+    for (size_t i = 0; i < width; i++) {
+        tfp_free(keys[i]);
+    }
+    tfp_free(values);
+    return ok;
+}
+
+static bool set_ranges(tfp_derivation *derivation, PyObject *table, PyObject *owners) {
+    if (!PyBytes_Check(table) || derivation->operands.columns.count < 2) {
+        return refuse("ranges are bytes, and take a group and a value");
+    }
+    derivation->ranges = (tfp_ranges){(const void *)PyBytes_AS_STRING(table),
+                                      (size_t)PyBytes_GET_SIZE(table) / sizeof(tfp_labelled_range)};
+    return PyList_Append(owners, table) == 0;
+}
+
+static bool add_column(tfp_columns *columns, PyObject *spec, tfp_dictionary *dictionary,
+                       PyObject *owners);
+
+static bool add_derived(tfp_columns *columns, tfp_rule rule, PyObject *argument,
+                        tfp_dictionary *dictionary, PyObject *owners) {
+    PyObject *specs;
+    PyObject *table;
+    if (!is_tuple(argument) || !PyArg_ParseTuple(argument, "O!O", &PyTuple_Type, &specs, &table) ||
+        !allocated(tfp_columns_add(columns, rule, dictionary))) {
+        return false;
+    }
+    tfp_column *column = &columns->columns.items[columns->columns.count - 1];
+    tfp_columns *operands = &column->derivation->operands;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(specs); i++) {
+        if (!add_column(operands, PyTuple_GET_ITEM(specs, i),
+                        column->derivation->operand_dictionary, owners)) {
+            return false;
+        }
+    }
+    return allocated(tfp_columns_link(operands)) &&
+           (!tfp_columns_need_places(operands) || refuse("an operand precedes nesting")) &&
+           (rule != TFP_BY_KEY || set_table(column, table, owners)) &&
+           (rule != TFP_BY_RANGE || set_ranges(column->derivation, table, owners));
+}
+
 static bool add_column(tfp_columns *columns, PyObject *spec, tfp_dictionary *dictionary,
                        PyObject *owners) {
     static const char *const event_rules[] = {
-        [TFP_START] = "start",       [TFP_END] = "end",
-        [TFP_DURATION] = "duration", [TFP_OCCURRENCES] = "occurrences",
-        [TFP_SELF] = "self",         [TFP_DEPTH] = "depth",
+        [TFP_START] = "start",         [TFP_END] = "end",
+        [TFP_DURATION] = "duration",   [TFP_OCCURRENCES] = "occurrences",
+        [TFP_SELF] = "self",           [TFP_DEPTH] = "depth",
+        [TFP_OWN_START] = "own_start", [TFP_FIRST] = "first",
+        [TFP_BY_KEY] = "by_key",       [TFP_BY_RANGE] = "by_range",
     };
     const char *rule;
     PyObject *argument;
@@ -72,7 +140,8 @@ static bool add_column(tfp_columns *columns, PyObject *spec, tfp_dictionary *dic
     }
     for (size_t i = 0; i < TFP_COUNT_OF(event_rules); i++) {
         if (event_rules[i] != NULL && strcmp(rule, event_rules[i]) == 0) {
-            return allocated(tfp_columns_add(columns, (tfp_rule)i, dictionary));
+            return i < TFP_FIRST ? allocated(tfp_columns_add(columns, (tfp_rule)i, dictionary))
+                                 : add_derived(columns, (tfp_rule)i, argument, dictionary, owners);
         }
     }
     return refuse("unknown column rule");
@@ -91,6 +160,10 @@ bool tfpy_build_columns(tfp_columns *columns, PyObject *specs, tfp_dictionary *c
 }
 
 static bool accept_values(tfp_criterion *criterion, PyObject *accepted, PyObject *owners) {
+    if (accepted == Py_None) {
+        criterion->accepts_any = true;
+        return true;
+    }
     size_t count;
     tfp_value *values = tfpy_to_values(accepted, owners, &count);
     bool ok = values != NULL;

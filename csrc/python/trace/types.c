@@ -1,5 +1,6 @@
 #include "python/trace/types.h"
 
+#include "python/trace/analysis.h"
 #include "python/trace/buffer.h"
 #include "python/trace/event.h"
 #include "python/trace/event_iterator.h"
@@ -28,6 +29,9 @@ int tfpy_add_traces(PyObject *module) {
         if (tfpy_add_type(module, types[i].id, types[i].spec) < 0) {
             return -1;
         }
+    }
+    if (PyModule_AddFunctions(module, tfpy_analysis_functions) < 0) {
+        return -1;
     }
     PyObject *progress = PyContextVar_New("progress", Py_None);
     tfpy_module_state(module)->objects[TFPY_PROGRESS] = progress;
