@@ -1,6 +1,6 @@
 """Read TensorFlow, JAX and XLA profiler traces and debugger dumps, with no framework."""
 
-from ._errors import DataWarning, DecodeError, Error, NoMatchError
+from ._errors import DataWarning, DecodeError, Error, NoMatchError, NotApplicableError
 
 try:
     __import__("tfproto._native")
@@ -18,7 +18,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "_native": ("Event", "Line", "Plane"),
     "_trace.discovery": ("list_runs",),
-    "_trace.trace": ("Trace", "open_trace"),
+    "_trace.trace": ("Trace", "compare", "open_trace"),
     "_export.messages": ("read_xevents", "read_xlines"),
     "_debug.alerts": ("Alert",),
     "_debug.debug_info": ("DebugInfo", "open_debug_info"),
@@ -62,7 +62,7 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
-__all__ = ["DataWarning", "DecodeError", "Error", "NoMatchError"]
+__all__ = ["DataWarning", "DecodeError", "Error", "NoMatchError", "NotApplicableError"]
 __all__ += _HOMES
 
 TYPE_CHECKING = False
@@ -94,6 +94,7 @@ if TYPE_CHECKING:
     from ._records import write_records as write_records
     from ._trace.discovery import list_runs as list_runs
     from ._trace.trace import Trace as Trace
+    from ._trace.trace import compare as compare
     from ._trace.trace import open_trace as open_trace
     from .debug_event_pb2 import CodeLocation as CodeLocation
     from .debug_event_pb2 import DebugEvent as DebugEvent

@@ -44,6 +44,12 @@ class NoMatchError(Error, LookupError):
         return f"{self.message}; nearest: {', '.join(repr(name[:80]) for name in self.nearest)}"
 
 
+class NotApplicableError(Error, ValueError):
+    """An analysis has nothing to work on in this trace or selection. The message says why."""
+
+    __module__ = "tfproto"
+
+
 class DataWarning(UserWarning):
     """Data was skipped, or may not be what it seems."""
 

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 PS_PER_US = 10**6
 
+# These columns are floats even when all their values are missing.
+_FLOAT_SUFFIXES = ("_us", "_pct", "_per_s", "_share")
+_FLOAT_NAMES = ("share", "flops", "bytes")
+
 
 def microseconds(times_ps: Iterable[int | None]) -> list[float | None]:
     return [None if time is None else time / PS_PER_US for time in times_ps]
@@ -53,7 +57,7 @@ def _array(name: str, values: Sequence[Any]) -> Any:
     import numpy as np
     import pandas as pd
 
-    if name.endswith("_us"):
+    if name.endswith(_FLOAT_SUFFIXES) or name in _FLOAT_NAMES:
         return np.array(values, dtype=np.float64)
     types = set(map(type, values)) or ({int} if name == "count" else {str})
     has_gaps = type(None) in types

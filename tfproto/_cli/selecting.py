@@ -10,7 +10,16 @@ from typing import Any
 
 from .._trace.trace import Trace, open_trace
 
-_PATTERNS = ("host", "plane", "line", "name")
+_PATTERNS = {
+    "host": "select hosts by name",
+    "plane": "select planes by name",
+    "line": "select lines by name",
+    "name": "select events by name",
+    "device": "select devices, such as 0, TPU:0 or CPU",
+    "kind": "select lines by kind, such as ops, modules or host",
+    "module": "select the events of a compiled function: jit_f(123), jit_f or f",
+    "scope": "select ops by the framework's name for them, or a part of its path",
+}
 _TIMES = {
     "start_ps": "keep events that end after this time",
     "end_ps": "keep events that start before this time",
@@ -39,13 +48,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "A pattern matches a whole name, with * as its only wildcard. Repeat an option to match "
         "any of several patterns.",
     )
-    for subject in _PATTERNS:
-        group.add_argument(
-            f"--{subject}",
-            action="append",
-            metavar="PATTERN",
-            help=f"select {'events' if subject == 'name' else subject + 's'} by name",
-        )
+    for subject, purpose in _PATTERNS.items():
+        group.add_argument(f"--{subject}", action="append", metavar="PATTERN", help=purpose)
+    group.add_argument(
+        "--step",
+        action="append",
+        type=step,
+        metavar="N",
+        help="select a step by its position from 0, or a range such as 2:5 or 1:",
+    )
     group.add_argument(
         "--stat",
         action="append",
@@ -66,20 +77,31 @@ def open_selection(arguments: argparse.Namespace, source: list[str] | None = Non
         threads=arguments.threads,
     )
     conditions: dict[str, Any] = {name: getattr(arguments, name) for name in _TIMES}
-    for subject in _PATTERNS:
-        if texts := getattr(arguments, subject):
-            patterns = [_pattern(text, arguments.regex) for text in texts]
-            conditions[subject] = patterns[0] if len(patterns) == 1 else patterns
+    conditions |= {subject: patterns(arguments, subject) for subject in _PATTERNS}
     stats: dict[str, list[object]] = {}
     for name, text in arguments.stat or ():
         stats.setdefault(name, []).append(_pattern(text, arguments.regex))
         with contextlib.suppress(ValueError):
             stats[name].append(number(text))
-    return trace.select(stats=stats, **conditions)
+    return trace.select(stats=stats, step=arguments.step, **conditions)
 
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def patterns(arguments: argparse.Namespace, subject: str) -> Any:
+    found = [
+        int(text) if subject == "device" and text.isdecimal() else _pattern(text, arguments.regex)
+        for text in getattr(arguments, subject) or ()
+    ]
+    return found[0] if len(found) == 1 else found or None
+
+
+def step(text: str) -> int | slice:
+    if ":" not in text:
+        return int(text)
+    return slice(*(int(part) if part else None for part in text.split(":", 2)))
 
 
 def number(text: str) -> float:

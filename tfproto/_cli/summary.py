@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser, command: str) -> None:
         help="what to group by, with commas: host, plane, line, name, display_name, stat_NAME and "
         f"other event columns (default: {','.join(DEFAULT_KEYS)})",
     )
+    parser.add_argument("--busy", action="store_true", help="add the union of each group's times")
     selecting.add_options(parser)
     rendering.add_options(parser)
     parser.epilog = "Times are in microseconds. Rows come largest self time first."
@@ -26,5 +27,5 @@ def configure(parser: argparse.ArgumentParser, command: str) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     with selecting.open_selection(arguments) as trace:
-        rendering.show(summarize(trace._view, arguments.by), arguments)
+        rendering.show(summarize(trace._view, arguments.by, arguments.busy), arguments)
     return 0

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from .._native import PlaneData
 from .host import HostData
-from .specs import Column
+from .specs import Column, constant
 from .stats import check_stats, stat_column
 from .view import View
 
@@ -39,13 +40,19 @@ def _of_line(position: int) -> Callable[[HostData, PlaneData], Column]:
     return lambda host, plane: Column("by_line", [line[position] for line in plane.lines()])
 
 
-def _each_line(plane: PlaneData, value: str) -> Column:
-    return Column("by_line", [value] * len(plane.lines()))
+def _from_context(module: str, function: str) -> Callable[[HostData, PlaneData], Column]:
+    """Imported on first use, since most tables and summaries need no context."""
+
+    def rule(host: HostData, plane: PlaneData) -> Column:
+        context = importlib.import_module(f".context.{module}", __package__)
+        return cast("Column", getattr(context, function)(host, plane))
+
+    return rule
 
 
 _COLUMNS: dict[str, EventColumn] = {
-    "host": EventColumn("label", lambda host, plane: _each_line(plane, host.name)),
-    "plane": EventColumn("label", lambda host, plane: _each_line(plane, plane.name)),
+    "host": EventColumn("label", lambda host, plane: constant(plane, host.name)),
+    "plane": EventColumn("label", lambda host, plane: constant(plane, plane.name)),
     "line": EventColumn("label", _of_line(0)),
     "line_id": EventColumn("int64", _of_line(1)),
     "name": EventColumn("text", _plain("name")),
@@ -56,6 +63,10 @@ _COLUMNS: dict[str, EventColumn] = {
     "occurrences": EventColumn("int64", _plain("occurrences")),
     "self_ps": EventColumn("int64", _plain("self")),
     "depth": EventColumn("int32", _plain("depth")),
+    "module": EventColumn("text", _from_context("calls", "module_column")),
+    "program_id": EventColumn("uint64", _from_context("calls", "program_column")),
+    "call": EventColumn("int64", _from_context("calls", "call_column")),
+    "step": EventColumn("int64", _from_context("steps", "step_column")),
 }
 
 

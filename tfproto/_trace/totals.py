@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
-from .._native import Groups, Scan
+from .._native import Groups, Scan, Table
 from .specs import Column, Value
 
 
@@ -23,6 +24,12 @@ class Totals(NamedTuple):
     max_ps: list[int | None]
     start_ps: list[int | None]
     end_ps: list[int | None]
+
+    def regrouped(self, keys: Sequence[tuple[Value, ...] | None]) -> Totals:
+        """The totals under new keys, one for each group. None drops the group."""
+        kept = [key is not None for key in keys]
+        columns: Any = (list(compress(column, kept)) for column in (keys, *self[1:]))
+        return _combine([Totals(*columns)])
 
 
 def total(
@@ -42,6 +49,23 @@ def total(
     totals = Totals(keys, *measures)
     # Distinct cells can be equal in Python: 1 and 1.0, or two ways of not being UTF-8.
     return totals if len(set(keys)) == len(keys) else _combine([totals])
+
+
+def cover(
+    parts: Iterable[tuple[Scan, Sequence[Column]]], width: int
+) -> tuple[list[list[Value]], list[bytes]]:
+    """The columns of the keys, and the set of times that each group takes up within the window."""
+    groups = Groups(width)
+    for scan, columns in parts:
+        groups.cover(scan, columns)
+    return groups.keys(), groups.take_spans()
+
+
+def integers(scan: Scan, columns: Sequence[Column]) -> tuple[memoryview, ...]:
+    """Columns of integers, with a row for each event. A missing value is 0."""
+    table = Table(scan.first_rows()[-1], (8,) * len(columns))
+    table.fill(scan, columns)
+    return tuple(memoryview(table.take_numbers(i, False)).cast("q") for i in range(len(columns)))
 
 
 def merge(shares: Iterable[Totals]) -> Totals:

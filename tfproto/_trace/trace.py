@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     from matplotlib.axes import Axes
+
+    from .context.clauses import DeviceLike, StepLike
+    from .context.producers import Clock
 
 Sequence.register(EventSequence)
 
@@ -69,6 +73,11 @@ class Trace:
         start_ps: float | None = None,
         end_ps: float | None = None,
         min_duration_ps: float | None = None,
+        device: DeviceLike | None = None,
+        kind: PatternLike | None = None,
+        module: PatternLike | None = None,
+        scope: PatternLike | None = None,
+        step: StepLike | None = None,
     ) -> Trace:
         """A narrower trace, of the events that meet every condition.
 
@@ -77,6 +86,10 @@ class Trace:
         `NoMatchError`. `name` tests the display name too, and of a TPU op only the instruction's
         name. `stats` maps the name of a stat to a pattern, a number or a list of those. The window
         from `start_ps` up to `end_ps` keeps the events that overlap it, whole.
+
+        `device` is an ordinal or a pattern such as "TPU:0" or "CPU", and `kind` a `Line.kind`.
+        `module` matches "jit_f(123)", "jit_f" or "f". `scope` matches the framework's name for an
+        op, the beginning of that path or one part of it. `step` is a position from 0, or a slice.
         """
         by_name = (
             (clauses.HostClause, host),
@@ -90,19 +103,114 @@ class Trace:
             added.append(clauses.WindowClause(start_ps, end_ps))
         if min_duration_ps is not None:
             added.append(clauses.DurationClause(min_duration_ps))
+        in_context = (device, kind, module, scope, step)
+        if any(wanted is not None for wanted in in_context):
+            from .context.clauses import context_clauses
+
+            added += context_clauses(*in_context)
         return Trace(self._view.narrowed(added))
 
     def events(self) -> Iterator[Event]:
         """The selected events, in file order."""
         return EventIterator(_planes_with_lines(self._view))
 
-    def summary(self, by: str | Iterable[str] = DEFAULT_KEYS) -> pd.DataFrame:
+    def summary(
+        self, by: str | Iterable[str] = DEFAULT_KEYS, *, busy: bool = False
+    ) -> pd.DataFrame:
         """The count and the times of each group of events, largest self time first.
 
         `by` names event columns, or stats as `stat_NAME`. `total_us` is the sum of durations.
-        `self_us` leaves out the union of each event's direct children, selected or not.
+        `self_us` leaves out the union of each event's direct children, selected or not. `busy`
+        adds `busy_us`, the union of the group's events, clipped to the time window.
         """
-        return summarize(self._view, by).to_pandas()
+        return summarize(self._view, by, busy).to_pandas()
+
+    def ops(self, by: str = "op", *, clock: Clock = "device") -> pd.DataFrame:
+        """Where the time goes, by "op", "category", "module", "scope" or "source"; most first.
+
+        `total_us` is a sum, and `self_us` leaves out nested ops, such as the body of a loop. These
+        are device ops if a device is selected, else ops on the host: `attrs["source"]` says which.
+        """
+        from .._analysis.ops import ops
+
+        return ops(self._view, by, clock).to_pandas()
+
+    def kernels(self) -> pd.DataFrame:
+        """GPU kernels by name, op and launch shape. `total_us` is a sum, largest first."""
+        from .._analysis.kernels import kernels
+
+        return kernels(self._view).to_pandas()
+
+    def calls(self, module: PatternLike | None = None, *, clock: Clock = "trace") -> pd.DataFrame:
+        """One row per call of a compiled function and device.
+
+        `duration_us` runs from the call's start on the device to its end. `busy_us` is the union of
+        its selected ops, and `barrier_us` a TPU's wait for other cores.
+        """
+        from .._analysis.calls import calls
+
+        return calls(self._view, module, clock).to_pandas()
+
+    def steps(self, *, clock: Clock = "trace") -> pd.DataFrame:
+        """One row per step and host. `attrs["source"]` says what marks the steps.
+
+        `duration_us` is the mark's own, and `interval_us` runs from its start to the next. Of the
+        step's selected ops on the busiest device, `device_us` is first start to last end, and
+        `busy_us` their union.
+        """
+        from .._analysis.steps import steps
+
+        return steps(self._view, clock).to_pandas()
+
+    def breakdown(self, *, clock: Clock = "trace") -> pd.DataFrame:
+        """Each device's time as compute, exposed communication, exposed copies and idle.
+
+        They are unions of intervals, and with `other_us`, the ops that are not selected, they add
+        up to `span_us`. `hidden_communication_us` ran at the same time as compute.
+        """
+        from .._analysis.breakdown import breakdown
+
+        return breakdown(self._view, clock).to_pandas()
+
+    def gaps(self, count: int = 10, *, clock: Clock = "trace") -> pd.DataFrame:
+        """Each device's `count` longest idle stretches, which lie outside the union of all its ops.
+
+        `before` and `after` are the ops on either side, and `host_event` what the host was doing.
+        """
+        from .._analysis.gaps import gaps
+
+        return gaps(self._view, count, clock).to_pandas()
+
+    def collectives(self, *, clock: Clock = "trace") -> pd.DataFrame:
+        """Communication by kind. `total_us` is the union on each device, summed over devices.
+
+        `exposed_us` is the part of it in which the device computed nothing.
+        """
+        from .._analysis.collectives import collectives
+
+        return collectives(self._view, clock).to_pandas()
+
+    def memory(self, points: int | None = 1000) -> pd.DataFrame:
+        """Each allocator's `bytes_in_use` over time, beside its `peak_bytes` and `capacity_bytes`.
+
+        More than `points` samples are thinned to the highs and lows of equal stretches of time. So
+        1 gives just the peak, and None every sample.
+        """
+        from .._analysis.memory import memory
+
+        return memory(self._view, points).to_pandas()
+
+    def check(self) -> pd.DataFrame:
+        """Read the selected planes in full, and list each reason for doubt, worst first."""
+        from .._analysis.check import check
+
+        return check(self._view).to_pandas()
+
+    def hlo_modules(self) -> dict[str, bytes]:
+        """The serialized `HloProto` of each embedded program, by a name such as "jit_f(5)"."""
+        from .._analysis.programs import hlo_modules
+
+        return hlo_modules(self._view)
 
     def to_pandas(
         self, *, columns: Iterable[str] | None = None, stats: str | Iterable[str] = ()
@@ -110,8 +218,9 @@ class Trace:
         """One row per event, in file order. Text is categorical, and integer stats are nullable.
 
         By default the columns are host, plane, line, name, display_name, line_id, start_ps and
-        duration_ps. `columns` may also name end_ps, occurrences, self_ps and depth. Each of
-        `stats`, or every one for `"all"`, becomes a column `stat_NAME`.
+        duration_ps. `columns` may also name end_ps, occurrences, self_ps, depth, module,
+        program_id, call and step. Each of `stats`, or every one for `"all"`, becomes a column
+        `stat_NAME`.
         """
         from .frame import to_frame
         from .table import column_names
@@ -227,6 +336,29 @@ def open_trace(
     return Trace(View(Run(sources, salvage=salvage, threads=threads, executor=executor)))
 
 
+def compare(
+    before: Trace | TraceSource,
+    after: Trace | TraceSource,
+    by: str = "op",
+    *,
+    per: str | None = None,
+    clock: Clock = "device",
+) -> pd.DataFrame:
+    """The self time of each "op" or "module" in two traces, largest change first.
+
+    `per` is "call", "step" or "trace": by default the first that both have, which `attrs["per"]`
+    names. Ops that differ only in a compiler's numbering are matched. Programs stay apart.
+    """
+    from .._analysis.compare import compare
+
+    with contextlib.ExitStack() as opened:
+        old, new = (
+            side if isinstance(side, Trace) else opened.enter_context(open_trace(side))
+            for side in (before, after)
+        )
+        return compare(old._view, new._view, by, per, clock).to_pandas()
+
+
 def _planes_with_lines(view: View) -> Iterator[Plane]:
     hosts = view.hosts()
     return (Plane(scan) for host in hosts for scan in host.scans())
@@ -247,4 +379,4 @@ def _part_html(part: Plane | Line | Event) -> str:
 for _part_type in (Plane, Line, Event):
     add_attributes(_part_type, {"_repr_html_": _part_html})
 
-Trace.__module__ = open_trace.__module__ = "tfproto"
+Trace.__module__ = open_trace.__module__ = compare.__module__ = "tfproto"

@@ -1,0 +1,76 @@
+"""Communication between devices, by kind."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from .._native import measure_spans, subtract_spans
+from .._report import PS_PER_US, Report
+from .._trace.context.ops import (
+    ACTIVITIES,
+    ACTIVITY_FIELDS,
+    COMPUTE,
+    describe,
+    find_instruction,
+    total_ops,
+)
+from .._trace.context.producers import Clock, OpSource, check_clock, op_sources
+from .._trace.view import HostView, View
+from .ops import amount
+from .shares import Share, columns_of, of_best_kind, ratio
+from .timeline import activity_column, collectives_in, timeline
+
+_COLUMNS = ("kind", "count", "total_us", "exposed_us", "bytes", "gb_per_s")
+
+
+def collectives(view: View, clock: Clock = "trace") -> Report:
+    check_clock(clock)
+    source, parts = of_best_kind(view, view.map(_host_collectives, clock))
+    sums: dict[str, list[Any]] = {}
+    for kind, *figures in parts:
+        sums[kind] = list(map(operator.add, sums[kind], figures)) if kind in sums else figures
+    rows = []
+    for kind, (count, time, exposed, size, unsized) in sums.items():
+        size = None if unsized or not count else float(size)
+        rate = ratio(size and size * 1000, time)
+        rows.append((kind, count, time / PS_PER_US, exposed / PS_PER_US, size, rate))
+    rows.sort(key=lambda row: -row[2])
+    return Report(columns_of(_COLUMNS, rows), {"source": source, "clock": clock})
+
+
+def _host_collectives(host: HostView, clock: Clock) -> Share:
+    rows, sources = [], op_sources(host)
+    for source in sources:
+        times = timeline(host, source, host.data.memo(activity_column, source.plane), clock)
+        by_kind = collectives_in(times.selected)
+        counts = _counts(host, source) if by_kind else {}
+        for kind, own in by_kind.items():
+            exposed = subtract_spans(own, times.everything.get(COMPUTE, b""))
+            count, size, unsized = counts.get(str(kind), (0, 0, 0))
+            rows.append((kind, count, measure_spans(own), measure_spans(exposed), size, unsized))
+    return Share(sources[0].kind if sources else None, rows)
+
+
+def _counts(host: HostView, source: OpSource) -> dict[str, list[float]]:
+    """By kind: how many ran, their bytes, and how many have no size.
+
+    An asynchronous one is a start, a done and a transfer. The start counts, or else the transfer.
+    """
+    counts: dict[str, list[float]] = {}
+    for scan in source.scans_with_transfers(host):
+        counted = set(counts)
+        records, totals = total_ops(source, scan, (*ACTIVITY_FIELDS, "bytes_accessed"))
+        for recorded, count in zip(records, totals.counts, strict=True):
+            op = describe(host.data, source, recorded, ACTIVITY_FIELDS)
+            is_done = recorded.kernel is None and "-done" in f"{op.category} {op.name}"
+            if op.activity in ACTIVITIES or op.activity in counted or is_done:
+                continue
+            size = amount(recorded.bytes_accessed)
+            if size is None and (instruction := find_instruction(host.data, recorded)):
+                size = instruction.bytes_accessed()
+            figures = (count, count * (size or 0), count * (size is None))
+            counts[op.activity] = list(
+                map(operator.add, counts.get(op.activity, (0, 0, 0)), figures)
+            )
+    return counts

@@ -1,0 +1,88 @@
+"""How long each step took, on each host."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .._errors import NotApplicableError
+from .._native import measure_spans
+from .._problems import warn
+from .._report import Report, microseconds
+from .._trace.context.clauses import StepClause
+from .._trace.context.producers import Clock, check_clock, op_sources
+from .._trace.context.steps import NO_STEPS, step_column, steps_of
+from .._trace.specs import Value
+from .._trace.totals import cover
+from .._trace.view import HostView, View
+from .shares import concatenate
+from .timeline import extent, window_of
+
+
+class _Found(NamedTuple):
+    host: str
+    source: str | None
+    has_work: bool
+    columns: dict[str, Sequence[Any]]
+
+
+def steps(view: View, clock: Clock = "trace") -> Report:
+    check_clock(clock)
+    hosts = list(view.map(_host_steps, clock))
+    sources = dict.fromkeys(host.source for host in hosts if host.source)
+    if not sources:
+        raise NotApplicableError(NO_STEPS)
+    columns = concatenate(host.columns for host in hosts)
+    if not columns["step"]:
+        raise NotApplicableError("the selection overlaps no step")
+    if lacking := [host.host for host in hosts if host.source is None]:
+        warn(f"hosts that have no steps are left out: {', '.join(lacking)}")
+    if any(host.source and not host.has_work for host in hosts):
+        warn("no ids in the trace tie any op to a step, so busy_us is unknown")
+    report = Report(columns, {"source": "; ".join(sources), "clock": clock})
+    if len(hosts) == 1:
+        return report
+    return report.take(sorted(range(len(report)), key=columns["step"].__getitem__))
+
+
+def _host_steps(host: HostView, clock: Clock) -> _Found:
+    found = steps_of(host.data)
+    if found is None:
+        return _Found(host.name, None, False, {})
+    busy: dict[Value, int] = {}
+    reach: dict[Value, int] = {}
+    for source in op_sources(host):
+        column = step_column(host.data, source.plane)
+        (keys,), sets = cover([(source.scan(host, clock), [column])], 1)
+        for step, times in zip(keys, sets, strict=True):
+            start, end = extent(times)
+            if (length := measure_spans(times)) >= busy.get(step, 0):
+                busy[step] = length
+            if end - start >= reach.get(step, 0):
+                reach[step] = end - start
+
+    starts, ends = found.starts, found.ends
+    low, high = window_of(host)
+    rows = [
+        i
+        for i, (start, end) in enumerate(zip(starts, ends, strict=True))
+        if i in busy or (start < high and (end > low or start >= low))
+    ]
+    for clause in host.selection:
+        if isinstance(clause, StepClause):
+            rows = sorted(clause.positions(host.data).intersection(rows))
+    intervals = [*(b - a for a, b in itertools.pairwise(starts)), None]
+    default = 0 if found.has_work else None
+    columns: dict[str, Sequence[Any]] = {
+        "host": [host.name] * len(rows),
+        "step": rows,
+        "step_num": [found.step_nums[i] for i in rows],
+        "start_ps": [starts[i] for i in rows],
+        "end_ps": [ends[i] for i in rows],
+        "duration_us": microseconds([ends[i] - starts[i] for i in rows]),
+        "interval_us": microseconds([intervals[i] for i in rows]),
+        "device_us": microseconds([reach.get(i, default) for i in rows]),
+        "busy_us": microseconds([busy.get(i, default) for i in rows]),
+    }
+    return _Found(host.name, found.source, found.has_work, columns)

@@ -1,0 +1,1 @@
+"""What events mean: their ops, programs, calls and steps. It always sees a whole host."""

@@ -1,0 +1,199 @@
+"""The runs of compiled programs on each device."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..._native import PlaneData, Scan
+from ..host import HostData
+from ..patterns import Pattern
+from ..specs import (
+    TIMED,
+    Column,
+    Value,
+    by_key,
+    by_position,
+    by_range,
+    constant,
+    first,
+    pack_ranges,
+)
+from ..stats import stat_column
+from ..totals import Totals, integers, total
+from . import links
+from .hlo import find_embedded, split_title, unsigned_id
+from .ops import modules_by_program, text
+from .producers import (
+    HOST_TF_OPS,
+    Clock,
+    OpSource,
+    hardware,
+    lines_of_kind,
+    op_source,
+    thread_plane,
+)
+
+
+class Calls(NamedTuple):
+    """One plane's calls, as parallel lists. `column` gives an event its call's position in them."""
+
+    column: Column
+    devices: Sequence[str] = ()
+    modules: Sequence[str] = ()
+    program_ids: Sequence[int | None] = ()
+    starts: Sequence[int] = ()
+    ends: Sequence[int] = ()
+    numbers: Sequence[int] = ()  # among the calls of that module on that device
+    untied: int = 0  # how many ops name a module but belong to no call
+
+    def spread(self, values: Sequence[Value]) -> Column:
+        """A column that gives each event the value of its call."""
+        return by_position(self.column, values)
+
+
+def module_matches(pattern: Pattern, module: str, program_id: int | None) -> bool:
+    """`jit_f(123)`, `jit_f` and `f` all name one module."""
+    titles = [module] if program_id is None else [module, f"{module}({program_id})"]
+    return any(
+        pattern.matches(title) or pattern.matches(title.removeprefix(prefix))
+        for title in titles
+        for prefix in ("jit_", "pjit_", "pmap_")
+    )
+
+
+def title(module: str, program_id: int | None) -> str:
+    return module if program_id is None else f"{module}({program_id})"
+
+
+def calls_of(host: HostData, plane: PlaneData) -> Calls:
+    return host.memo(_find_calls, plane)
+
+
+def module_events(source: OpSource, clock: Clock = "trace") -> Scan:
+    """A TPU's, in the order of its Calls."""
+    lines = lines_of_kind(source.plane, "modules")
+    return Scan(source.plane, lines, TIMED, None, source.clock(clock))
+
+
+def program_column(host: HostData, plane: PlaneData) -> Column:
+    calls = calls_of(host, plane)
+    return first(stat_column(host, plane, "program_id"), calls.spread(calls.program_ids))
+
+
+def module_column(host: HostData, plane: PlaneData) -> Column:
+    calls = calls_of(host, plane)
+    named = host.memo(modules_by_program, plane) if hardware(plane.name) == "TPU" else {}
+    by_program = by_key(
+        [stat_column(host, plane, "program_id")], {(key,): name for key, name in named.items()}
+    )
+    return first(stat_column(host, plane, "hlo_module"), by_program, calls.spread(calls.modules))
+
+
+def call_column(host: HostData, plane: PlaneData) -> Column:
+    calls = calls_of(host, plane)
+    return calls.spread(calls.numbers)
+
+
+def _find_calls(host: HostData, plane: PlaneData) -> Calls:
+    source = host.memo(op_source, plane)
+    if source is None or source.kind == HOST_TF_OPS:
+        return Calls(constant(plane, None))
+    return _recorded_calls(source) if hardware(plane.name) == "TPU" else _joined_calls(host, source)
+
+
+def _recorded_calls(source: OpSource) -> Calls:
+    """A TPU has an event for each call, which encloses the call's ops."""
+    plane = source.plane
+    names = plane.names()
+    columns = (Column("start"), Column("end"), Column("by_metadata", range(len(names))))
+    starts, ends, positions = (view.tolist() for view in integers(module_events(source), columns))
+    titles = {position: split_title(names[position]) for position in set(positions)}
+    modules = [titles[position][0] for position in positions]
+    order = sorted(range(len(starts)), key=starts.__getitem__)
+    spans = pack_ranges(zip(itertools.repeat(0), starts, ends, itertools.count()))
+    return Calls(
+        by_range(spans, constant(plane, 0), Column("own_start")),
+        [plane.name] * len(starts),
+        modules,
+        [titles[position][1] for position in positions],
+        starts,
+        ends,
+        _number(modules, order),
+    )
+
+
+def _joined_calls(host: HostData, source: OpSource) -> Calls:
+    """Elsewhere a call is the ops that one host event launched, or that share a run id."""
+    plane, threads = source.plane, thread_plane(host)
+    is_gpu = hardware(plane.name) == "GPU"
+    runs = host.memo(links.module_runs, threads) if threads and is_gpu else []
+    program, module = (stat_column(host, plane, name) for name in ("program_id", "hlo_module"))
+    if runs:
+        run = host.memo(_launches_of_runs, threads).of_kernels(host, plane)
+    else:
+        run = stat_column(host, plane, "run_id")
+    ordinal = constant(plane, None) if is_gpu else stat_column(host, plane, "device_ordinal")
+    columns = [run, ordinal, program, module]
+    scan = Scan(plane, source.lines, TIMED, source.population)
+    totals = total([(scan, columns)], len(columns), extent=True)
+
+    width = 1 if runs else len(columns)
+    found, untied = _gather(totals, width)
+    if not found:
+        return Calls(constant(plane, None), untied=untied)
+
+    starts, ends, labels, ordinals, program_ids, named = zip(*found.values(), strict=True)
+    is_shared = len(set(ordinals)) > 1
+    devices = [f"{plane.name}:{number}" if is_shared else plane.name for number in ordinals]
+    modules = [
+        name or (runs and runs[label].name) or _embedded_name(host, program_id)
+        for name, label, program_id in zip(named, labels, program_ids, strict=True)
+    ]
+    order = sorted(range(len(starts)), key=starts.__getitem__)
+    return Calls(
+        by_key(columns[:width], dict(zip(found, itertools.count()))),
+        devices,
+        modules,
+        program_ids,
+        starts,
+        ends,
+        _number(list(zip(devices, modules, strict=True)), order),
+        untied,
+    )
+
+
+def _gather(totals: Totals, width: int) -> tuple[dict[Any, tuple[Any, ...]], int]:
+    """Merges the groups whose first `width` keys agree. It also counts ops that have no run."""
+    found: dict[Any, tuple[Any, ...]] = {}
+    untied = 0
+    groups: Any = zip(totals.keys, totals.counts, totals.start_ps, totals.end_ps, strict=True)
+    for key, count, start, end in groups:
+        run, ordinal, program_id, module = key[0], key[1], unsigned_id(key[2]), text(key[3])
+        if run is None:
+            untied += count * (module is not None)
+            continue
+        if known := found.get(key[:width]):
+            start, end = min(start, known[0]), max(end, known[1])
+            program_id, module = program_id if known[4] is None else known[4], known[5] or module
+        found[key[:width]] = start, end, run, ordinal, program_id, module
+    return found, untied
+
+
+def _launches_of_runs(host: HostData, plane: PlaneData) -> links.Lineage:
+    return links.follow(host, plane, host.memo(links.module_runs, plane), flows=False)
+
+
+def _embedded_name(host: HostData, program_id: int | None) -> str:
+    embedded = find_embedded(host, program_id, None)
+    return embedded.module if embedded else ""
+
+
+def _number(series: Sequence[object], order: Iterable[int]) -> list[int]:
+    counters: dict[object, Iterator[int]] = defaultdict(itertools.count)
+    numbers = [0] * len(series)
+    for i in order:
+        numbers[i] = next(counters[series[i]])
+    return numbers

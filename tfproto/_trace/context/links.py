@@ -1,0 +1,131 @@
+"""Ties work to the host events that caused it, by the ids that the runtime records."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from ..._native import PlaneData, Scan, follow_links
+from ..host import HostData
+from ..specs import TIMED, Column, Filter, by_key, by_range, constant, first, pack_ranges
+from ..stats import stat_column, stat_positions
+from ..totals import integers
+from .producers import LAUNCH_LINE_PREFIX, MODULE_RUN_EVENTS, REGION_MARKERS, lines_of_kind
+
+_START, _END = Column("start"), Column("end")
+
+
+class Root(NamedTuple):
+    """A host event that work is traced back to. Its label is its position among the roots."""
+
+    start: int
+    end: int
+    thread: int
+    name: str
+
+
+class Lineage(NamedTuple):
+    """The labels of some roots, as a column of the host's plane and as tables of ranges."""
+
+    on_host: Column
+    flows: bytes
+    launches: bytes
+
+    def of_consumers(self, host: HostData, plane: PlaneData) -> Column:
+        return by_range(self.flows, *(stat_column(host, plane, name) for name in ("_ct", "_c")))
+
+    def of_kernels(self, host: HostData, plane: PlaneData) -> Column:
+        launch = stat_column(host, plane, "correlation_id")
+        return by_range(self.launches, constant(plane, 0), launch)
+
+
+def line_threads(plane: PlaneData) -> list[int]:
+    """A number for each line. Lines that share an id are one thread."""
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(line[1], len(numbers)) for line in plane.lines()]
+
+
+def module_runs(host: HostData, plane: PlaneData) -> list[Root]:
+    """The host's runs of GPU modules, by start. A name is empty if the event does not give it."""
+    for pattern in map(re.compile, MODULE_RUN_EVENTS):
+        matches = list(map(pattern.fullmatch, plane.names()))
+        if any(matches):
+            scan = Scan(plane, None, TIMED.with_metadata(bytes(map(bool, matches))))
+            threads, positions = line_threads(plane), range(len(matches))
+            columns = (_START, _END, Column("by_line", threads), Column("by_metadata", positions))
+            names = [found[1] if found else "" for found in matches]
+            rows = sorted(zip(*integers(scan, columns), strict=True))
+            return [Root(start, end, thread, names[i]) for start, end, thread, i in rows]
+    return []
+
+
+def follow(host: HostData, plane: PlaneData, roots: list[Root], *, flows: bool) -> Lineage:
+    """Without `flows`, only launches within a root get its label."""
+
+    def stat(name: str, default: int | None = None) -> Column:
+        is_read = flows or name == "correlation_id"
+        column = stat_column(host, plane, name) if is_read else constant(plane, None)
+        return column if default is None else first(column, constant(plane, default))
+
+    names = plane.names()
+    threads = Column("by_line", _threads(host, plane, host.memo(module_runs, plane) or roots))
+    spans = _spans(roots)
+    regions = [REGION_MARKERS.get(name) if flows else None for name in names]
+    region = Column("by_metadata", regions)
+    linked = TIMED.having(first(stat("correlation_id"), stat("_ct"), stat("_pt"), region))
+    if flows and "hlo_op" in stat_positions(host, plane):
+        # Each XLA:CPU op is a flow to its own end marker, which would only swell the sweep.
+        linked = linked.with_metadata(bytes(not name.startswith("end: ") for name in names))
+        is_no_op = by_key([stat("hlo_op")], {(None,): 1})
+        linked = linked.having(first(stat("correlation_id"), is_no_op))
+    columns = (  # as in tfp_link_column
+        threads,
+        _START,
+        _END,
+        first(by_range(spans, threads, _START), constant(plane, -1)),
+        stat("_pt", -1),
+        stat("_p"),
+        stat("_ct", -1),
+        stat("_c"),
+        stat("correlation_id", -1),
+        region,
+    )
+    events = integers(Scan(plane, None, linked), columns)
+    work, produced, launches = follow_links(events, len(plane.lines()))
+    on_host = first(*(by_range(table, threads, _START, _END) for table in (spans, work)))
+    return Lineage(on_host, produced, launches)
+
+
+def _spans(roots: list[Root]) -> bytes:
+    return pack_ranges((root.thread, root.start, root.end, i) for i, root in enumerate(roots))
+
+
+def _threads(host: HostData, plane: PlaneData, anchors: list[Root]) -> list[int]:
+    """ROCm puts a thread's launches on a line of their own, with an unrelated id.
+
+    Such a line joins the thread whose anchors enclose most of its launches, the tightest of equals.
+    """
+    threads = line_threads(plane)
+    lengths: Counter[int] = Counter()
+    for anchor in anchors:
+        lengths[anchor.thread] += anchor.end - anchor.start
+    lines = plane.lines()
+    strays = [
+        line
+        for line in lines_of_kind(plane, "host")
+        if lines[line][0].startswith(LAUNCH_LINE_PREFIX) and threads[line] not in lengths
+    ]
+    if not strays:
+        return threads
+    launches = Filter().having(stat_column(host, plane, "correlation_id"))
+    if "hlo_module" in stat_positions(host, plane):
+        launches = launches.having(stat_column(host, plane, "hlo_module"))
+    scan, spans = Scan(plane, strays, launches), _spans(anchors)
+    to_beat = [count // 2 for count in scan.line_counts()]
+    for thread in sorted(lengths, key=lengths.__getitem__):
+        enclosed = launches.having(by_range(spans, constant(plane, thread), _START))
+        for line, count in enumerate(Scan(plane, strays, enclosed).line_counts()):
+            if count > to_beat[line]:
+                threads[line], to_beat[line] = thread, count
+    return threads
