@@ -11,7 +11,7 @@ from support.samples import CPU_JAX
 
 import tfproto
 
-_METHODS = ["summary"]
+_METHODS = ["summary", "ops", "calls", "steps", "check"]
 
 
 @pytest.fixture(scope="module")

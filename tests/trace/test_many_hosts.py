@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 from pandas.testing import assert_frame_equal
 from support.build import US, event, line, plane, space
-from support.samples import CPU_JAX
+from support.samples import CPU_JAX, FIXTURES
 
 import tfproto
 
@@ -71,6 +71,7 @@ def test_an_unreadable_host_is_named_or_left_out(tmp_path):
         trace = tfproto.open_trace(tmp_path, salvage=True)
     assert trace.hosts == ["a", "c"]
     assert [problem.code for problem in trace.problems] == ["unreadable_host"]
+    assert pickle.loads(pickle.dumps(trace)).problems == trace.problems
 
 
 def _process_pool(workers):
@@ -94,3 +95,8 @@ def test_a_trace_pickles_as_its_sources_and_selection(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len(stored) < 1000
     assert_frame_equal(pickle.loads(stored).summary(), trace.summary())
+
+
+def test_a_pickle_from_the_first_release_loads():
+    trace = pickle.loads((FIXTURES / "trace-0.1.pickle").read_bytes())
+    assert [(e.name, e.start_ps) for e in trace.events()] == [("b", 5)]

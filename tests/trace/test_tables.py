@@ -130,3 +130,9 @@ def test_duckdb(trace):
 def test_overridden_text_does_not_spoil_a_column_of_bytes():
     data = one_line(event("a", shared={"blob": "text"}, blob=b"\xff"))
     assert tfproto.open_trace(data).to_arrow(stats="blob")["stat_blob"].to_pylist() == [b"\xff"]
+
+
+def test_equal_numbers_of_different_types_are_one_group():
+    values = [1, 1.0, Unsigned(1), 0.0, -0.0, 0.5]
+    rows = tfproto.open_trace(one_line(*(event("e", x=x) for x in values))).summary("stat_x")
+    assert list(zip(rows.stat_x, rows["count"], strict=True)) == [(1, 3), (0, 2), (0.5, 1)]

@@ -28,8 +28,7 @@ def with_sketches(view: View, work: Callable[[Iterator[HostView]], _Result]) -> 
     names = set(view.host_names())
     hosts = [host for host in run.hosts if host.name in names]
     if (
-        run.executor
-        or run.salvage
+        run.salvage
         or any(clause.narrows_lines or clause.narrows_events for clause in view.selection)
         or all(host.file.size < _SMALLEST_SIZE for host in hosts)
     ):

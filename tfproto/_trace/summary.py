@@ -3,58 +3,74 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
 from .. import _progress
-from .._native import Scan, measure_spans, unite_spans
-from .._report import PS_PER_US, Report, microseconds
+from .._native import Groups, Scan, measure_spans, unite_spans
+from .._report import Report, microseconds
 from .columns import checked_names, event_column
 from .sketch import with_sketches
 from .specs import Column, Value
-from .totals import Totals, cover, merge, total
+from .totals import cover
 from .view import HostView, View
 
 DEFAULT_KEYS = ("plane", "line", "name")
 _TIMELESS_KEYS = {*DEFAULT_KEYS, "host", "line_id", "display_name"}
 
 Key = tuple[Value, ...]
+Share = tuple[list[list[Value]], bytes]
 
 
 @_progress.tracked("Summing")
 def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS, busy: bool = False) -> Report:
     names = checked_names(view, by)
-    totals = _totals(view, names)
-    report = Report(
-        {
-            **{name: [key[i] for key in totals.keys] for i, name in enumerate(names)},
-            "count": totals.counts,
-            "total_us": microseconds(totals.total_ps),
-            "self_us": microseconds(totals.self_ps),
-            **({"busy_us": microseconds(_busy(view, names, totals.keys))} if busy else {}),
-            "mean_us": [
-                time / (count * PS_PER_US) if count else None
-                for time, count in zip(totals.total_ps, totals.counts, strict=True)
-            ],
-            "min_us": microseconds(totals.min_ps),
-            "max_us": microseconds(totals.max_ps),
-        }
-    )
-    return report.largest_first(totals.self_ps)
+    *keys, count, total, own, mean, least, most = _groups(view, names).ranking()
+    columns = dict(zip(names, keys, strict=True), count=count, total_us=total, self_us=own)
+    if busy:
+        rows: list[Any] = list(zip(*keys, strict=True)) if keys else [()] * len(count)
+        columns["busy_us"] = microseconds(_busy(view, names, rows))
+    return Report(dict(columns, mean_us=mean, min_us=least, max_us=most))
 
 
-def _totals(view: View, names: list[str]) -> Totals:
-    quick = _TIMELESS_KEYS.issuperset(names) and with_sketches(
-        view, lambda hosts: merge(_host_totals(host, names) for host in hosts)
-    )
-    return quick or merge(view.map(_host_totals, names))
+def _groups(view: View, names: list[str]) -> Groups:
+    if view.run.executor:
+        return _merged(view.map(_host_share, names), len(names))
+    may_sketch = _TIMELESS_KEYS.issuperset(names)
+    quick = with_sketches(view, partial(_add_up, names)) if may_sketch else None
+    groups = quick or _add_up(names, view.hosts())
+    return _merged([_share(groups)], len(names)) if groups.keys_may_be_equal() else groups
+
+
+def _add_up(names: list[str], hosts: Iterable[HostView]) -> Groups:
+    groups = Groups(len(names), self_time=True)
+    for host in hosts:
+        for scan, columns in _parts(host, names):
+            groups.add(scan, columns)
+    return groups
+
+
+def _share(groups: Groups) -> Share:
+    return groups.keys(), groups.packed_totals()
+
+
+def _host_share(host: HostView, names: list[str]) -> Share:
+    return _share(_add_up(names, [host]))
+
+
+def _merged(shares: Iterable[Share], width: int) -> Groups:
+    """Of values that Python finds equal, the first stands for all."""
+    groups = Groups(width, self_time=True)
+    firsts: list[dict[Value, Value]] = [{} for _ in range(width)]
+    for keys, totals in shares:
+        pairs = zip(firsts, keys, strict=True)
+        groups.absorb(tuple(list(map(seen.setdefault, key, key)) for seen, key in pairs), totals)
+    return groups
 
 
 def _parts(host: HostView, names: list[str]) -> Iterator[tuple[Scan, list[Column]]]:
     rules = [event_column(name).rule for name in names]
     return ((scan, [rule(host.data, scan.data) for rule in rules]) for scan in host.scans())
-
-
-def _host_totals(host: HostView, names: list[str]) -> Totals:
-    return total(_parts(host, names), len(names), self_time=True)
 
 
 def _busy(view: View, names: list[str], keys: list[Key]) -> list[int | None]:

@@ -47,8 +47,7 @@ def total(
     key_columns = groups.keys()
     keys: list[Any] = list(zip(*key_columns, strict=True)) if width else [()] * len(measures[0])
     totals = Totals(keys, *measures)
-    # Distinct cells can be equal in Python: 1 and 1.0, or two ways of not being UTF-8.
-    return totals if len(set(keys)) == len(keys) else _combine([totals])
+    return _combine([totals]) if groups.keys_may_be_equal() else totals
 
 
 def cover(

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 from .._files import StorageOptions, StrPath
 from .._native import Event, EventIterator, EventSequence, Line, Plane, add_attributes
 from .._problems import Problem
-from . import clauses
-from .discovery import HostSource, TraceSource, find_hosts
+from .conditions import clauses_for, snapshot
+from .discovery import TraceSource, find_hosts
 from .patterns import PatternLike
 from .run import Run
+from .storing import restore_run, store_run
 from .summary import DEFAULT_KEYS, summarize
-from .view import Clause, Selection, View
+from .view import View
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -35,12 +36,13 @@ class Trace:
     Threads may share it. It pickles as its sources and its selection.
     """
 
-    __slots__ = ("__weakref__", "_view")
+    __slots__ = ("__weakref__", "_selects", "_view")
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, selects: tuple[dict[str, Any], ...] = ()) -> None:
         if not isinstance(view, View):
             raise TypeError("a Trace comes from tfproto.open_trace(source)")
         self._view = view
+        self._selects = selects  # the arguments of the calls that made it
 
     @property
     def hosts(self) -> list[str]:
@@ -91,24 +93,23 @@ class Trace:
         `module` matches "jit_f(123)", "jit_f" or "f". `scope` matches the framework's name for an
         op, the beginning of that path or one part of it. `step` is a position from 0, or a slice.
         """
-        by_name = (
-            (clauses.HostClause, host),
-            (clauses.PlaneClause, plane),
-            (clauses.LineClause, line),
-            (clauses.EventClause, name),
-        )
-        added: list[Clause] = [make(wanted) for make, wanted in by_name if wanted is not None]
-        added += (clauses.StatClause(*stat) for stat in (stats or {}).items())
-        if start_ps is not None or end_ps is not None:
-            added.append(clauses.WindowClause(start_ps, end_ps))
-        if min_duration_ps is not None:
-            added.append(clauses.DurationClause(min_duration_ps))
-        in_context = (device, kind, module, scope, step)
-        if any(wanted is not None for wanted in in_context):
-            from .context.clauses import context_clauses
-
-            added += context_clauses(*in_context)
-        return Trace(self._view.narrowed(added))
+        given = {
+            "host": host,
+            "plane": plane,
+            "line": line,
+            "name": name,
+            "stats": stats,
+            "start_ps": start_ps,
+            "end_ps": end_ps,
+            "min_duration_ps": min_duration_ps,
+            "device": device,
+            "kind": kind,
+            "module": module,
+            "scope": scope,
+            "step": step,
+        }
+        conditions = {key: snapshot(value) for key, value in given.items() if value is not None}
+        return Trace(self._view.narrowed(clauses_for(conditions)), (*self._selects, conditions))
 
     def events(self) -> Iterator[Event]:
         """The selected events, in file order."""
@@ -310,9 +311,7 @@ class Trace:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        run = self._view.run
-        sources = [host.source() for host in run.hosts]
-        return _unpickle, (sources, run.salvage, run.threads, self._view.selection)
+        return _unpickle_trace, (store_run(self._view.run), self._selects)
 
 
 def open_trace(
@@ -364,10 +363,12 @@ def _planes_with_lines(view: View) -> Iterator[Plane]:
     return (Plane(scan) for host in hosts for scan in host.scans())
 
 
-def _unpickle(
-    sources: list[HostSource], salvage: bool, threads: int | None, selection: Selection
-) -> Trace:
-    return Trace(View(Run(sources, salvage=salvage, threads=threads, executor=None), selection))
+def _unpickle_trace(run: dict[str, Any], selects: Iterable[dict[str, Any]]) -> Trace:
+    """Stored pickles name this function, and hold nothing else that is private."""
+    trace = Trace(View(restore_run(run)))
+    for conditions in selects:
+        trace = trace.select(**conditions)
+    return trace
 
 
 def _part_html(part: Plane | Line | Event) -> str:

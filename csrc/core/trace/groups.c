@@ -1,5 +1,7 @@
 #include "core/trace/groups.h"
 
+#include <stdlib.h>
+
 #include "core/hash.h"
 
 enum {
@@ -84,6 +86,15 @@ static void merge_totals(tfp_totals *whole, const tfp_totals *part) {
     whole->max_is_unknown |= part->max_is_unknown;
 }
 
+bool tfp_groups_absorb(tfp_groups *groups, const uint64_t *key, const tfp_totals *totals) {
+    uint32_t group;
+    if (!tfp_groups_find(groups, key, totals->first_offset, &group)) {
+        return false;
+    }
+    merge_totals(&groups->totals.items[group], totals);
+    return true;
+}
+
 /* Each part is in the order of first events already. Returns `count` when all are used up. */
 static size_t earliest_part(const tfp_groups *const *parts, const size_t *next, size_t count) {
     size_t earliest = count;
@@ -102,16 +113,35 @@ bool tfp_groups_merge(tfp_groups *whole, const tfp_groups *const *parts, size_t 
     size_t *next = tfp_alloc_zeroed(part_count, sizeof *next);
     bool ok = next != NULL;
     for (size_t i; ok && (i = earliest_part(parts, next, part_count)) < part_count; next[i]++) {
-        const tfp_totals *totals = &parts[i]->totals.items[next[i]];
-        uint32_t group;
-        ok =
-            tfp_groups_find(whole, tfp_groups_key(parts[i], next[i]), totals->first_offset, &group);
-        if (ok) {
-            merge_totals(&whole->totals.items[group], totals);
-        }
+        ok = tfp_groups_absorb(whole, tfp_groups_key(parts[i], next[i]),
+                               &parts[i]->totals.items[next[i]]);
     }
     tfp_free(next);
     return ok;
+}
+
+static int compare_ranks(const void *left, const void *right) {
+    const tfp_ranked_group *a = left;
+    const tfp_ranked_group *b = right;
+    if (a->self.high != b->self.high) {
+        return a->self.high > b->self.high ? -1 : 1;
+    }
+    if (a->self.low != b->self.low) {
+        return a->self.low > b->self.low ? -1 : 1;
+    }
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+tfp_ranked_group *tfp_groups_rank(const tfp_groups *groups) {
+    tfp_ranked_group *order = tfp_alloc(groups->totals.count, sizeof *order);
+    if (order == NULL) {
+        return NULL;
+    }
+    for (size_t group = 0; group < groups->totals.count; group++) {
+        order[group] = (tfp_ranked_group){tfp_self_time(&groups->totals.items[group]), group};
+    }
+    qsort(order, groups->totals.count, sizeof *order, compare_ranks);
+    return order;
 }
 
 void tfp_groups_free(tfp_groups *groups) {

@@ -35,10 +35,29 @@ static inline const uint64_t *tfp_groups_key(const tfp_groups *groups, size_t gr
 TFP_MUST_CHECK bool tfp_groups_find(tfp_groups *groups, const uint64_t *key, uint64_t offset,
                                     uint32_t *group);
 
+/* Adds totals to a key's group. False when memory runs out. */
+TFP_MUST_CHECK bool tfp_groups_absorb(tfp_groups *groups, const uint64_t *key,
+                                      const tfp_totals *totals);
+
 /* Adds the groups of `parts` to `whole`, new ones in the order of their first events.
  * False when memory runs out. */
 TFP_MUST_CHECK bool tfp_groups_merge(tfp_groups *whole, const tfp_groups *const *parts,
                                      size_t part_count);
+
+static inline tfp_sum tfp_self_time(const tfp_totals *totals) {
+    tfp_sum self = totals->total;
+    tfp_sum_subtract(&self, totals->covered);
+    return self;
+}
+
+typedef struct {
+    tfp_sum self;
+    size_t group;
+} tfp_ranked_group;
+
+/* All groups, largest self time first and ties in their own order, for tfp_free. NULL when memory
+ * runs out. */
+tfp_ranked_group *tfp_groups_rank(const tfp_groups *groups);
 
 void tfp_groups_free(tfp_groups *groups);
 

@@ -1,30 +1,10 @@
 #include "python/trace/groups.h"
 
-#include "core/trace/aggregate.h"
-#include "core/trace/cover.h"
 #include "python/trace/analysis.h"
+#include "python/trace/group_columns.h"
 #include "python/trace/scan.h"
 #include "python/trace/specs.h"
 #include "python/trace/values.h"
-
-typedef struct {
-    PyObject_HEAD
-    tfp_groups groups;
-    tfp_measures measures;
-    tfp_cover cover;
-    tfp_dictionary **dictionaries; /* by key */
-} groups_object;
-
-typedef enum {
-    COUNT,
-    TOTAL,
-    SELF,
-    MIN,
-    MAX,
-    FIRST_START,
-    LAST_STOP,
-    MEASURE_COUNT
-} measure;
 
 static PyObject *groups_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"width", "self_time", "extent", NULL};
@@ -38,7 +18,7 @@ static PyObject *groups_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     if ((size_t)width > TFP_MAX_KEYS) {
         return PyErr_Format(PyExc_ValueError, "cannot group by over %d keys", TFP_MAX_KEYS);
     }
-    groups_object *self = (groups_object *)type->tp_alloc(type, 0);
+    tfpy_groups *self = (tfpy_groups *)type->tp_alloc(type, 0);
     if (self == NULL) {
         return NULL;
     }
@@ -51,27 +31,27 @@ static PyObject *groups_new(PyTypeObject *type, PyObject *args, PyObject *kwargs
     return (PyObject *)self;
 }
 
-static void groups_dealloc(groups_object *self) {
+static void groups_dealloc(tfpy_groups *self) {
     tfpy_free_dictionaries(self->dictionaries, self->groups.width);
     tfp_groups_free(&self->groups);
     tfp_cover_free(&self->cover);
     tfpy_free_instance((PyObject *)self);
 }
 
-typedef bool (*adder)(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+typedef bool (*adder)(tfpy_groups *self, const tfp_scan *scan, const tfp_columns *keys,
                       tfpy_call *call);
 
-static bool add_totals(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+static bool add_totals(tfpy_groups *self, const tfp_scan *scan, const tfp_columns *keys,
                        tfpy_call *call) {
     return tfp_aggregate(&self->groups, scan, keys, self->measures, &call->control, &call->error);
 }
 
-static bool add_times(groups_object *self, const tfp_scan *scan, const tfp_columns *keys,
+static bool add_times(tfpy_groups *self, const tfp_scan *scan, const tfp_columns *keys,
                       tfpy_call *call) {
     return tfp_cover_add(&self->cover, &self->groups, scan, keys, &call->control, &call->error);
 }
 
-static PyObject *add_scan(groups_object *self, PyObject *args, adder add) {
+static PyObject *add_scan(tfpy_groups *self, PyObject *args, adder add) {
     tfpy_scan *scan;
     PyObject *specs;
     PyTypeObject *scan_type = tfpy_type(tfpy_state_of((PyObject *)self), TFPY_SCAN_TYPE);
@@ -90,11 +70,11 @@ static PyObject *add_scan(groups_object *self, PyObject *args, adder add) {
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *groups_add(groups_object *self, PyObject *args) {
+static PyObject *groups_add(tfpy_groups *self, PyObject *args) {
     return add_scan(self, args, add_totals);
 }
 
-static PyObject *groups_cover(groups_object *self, PyObject *args) {
+static PyObject *groups_cover(tfpy_groups *self, PyObject *args) {
     return add_scan(self, args, add_times);
 }
 
@@ -106,90 +86,71 @@ static PyObject *take_spans_at(void *context, size_t group) {
     return set;
 }
 
-static PyObject *groups_take_spans(groups_object *self, PyObject *Py_UNUSED(ignored)) {
+static PyObject *groups_take_spans(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
     return tfpy_list_of(self->cover.count, take_spans_at, &self->cover);
 }
 
-/* One column of the result. */
-typedef struct {
-    const groups_object *owner;
-    size_t position;   /* a key, or a measure */
-    PyObject *strings; /* for a key: its dictionary, as a list */
-} column_reader;
-
-static PyObject *string_at(void *context, size_t code) {
-    return tfpy_from_value(tfp_dictionary_value(context, (uint32_t)code));
-}
-
-static PyObject *key_at(void *context, size_t group) {
-    const column_reader *column = context;
-    tfp_cell cell = tfp_key_cell(tfp_groups_key(&column->owner->groups, group), column->position);
-    return tfp_is_string(cell.kind)
-               ? Py_NewRef(PyList_GET_ITEM(column->strings, (Py_ssize_t)cell.bits))
-               : tfpy_from_value((tfp_value){cell.kind, cell.bits, NULL});
-}
-
-static PyObject *integer_if(bool is_known, int64_t value) {
-    return is_known ? PyLong_FromLongLong(value) : Py_NewRef(Py_None);
-}
-
-static PyObject *measure_at(void *context, size_t group) {
-    const column_reader *column = context;
-    const tfp_totals *totals = &column->owner->groups.totals.items[group];
-    bool has_extent = totals->first_start <= totals->last_stop;
-    tfp_sum sum = totals->total;
-    switch (column->position) {
-    case COUNT:
-        sum = totals->extra_occurrences;
-        tfp_sum_merge(&sum, (tfp_sum){totals->event_count, 0});
-        return tfpy_from_sum(sum);
-    case TOTAL:
-        return tfpy_from_sum(sum);
-    case SELF:
-        tfp_sum_subtract(&sum, totals->covered);
-        return tfpy_from_sum(sum);
-    case MIN:
-        return integer_if(!totals->min_is_unknown, totals->min);
-    case MAX:
-        return integer_if(!totals->max_is_unknown, totals->max);
-    case FIRST_START:
-        return integer_if(has_extent, totals->first_start);
-    default:
-        return integer_if(has_extent, totals->last_stop);
+/* Sets one column of `keys`, which has a key for each of `count` groups. */
+static bool recode_column(tfpy_groups *self, size_t column, PyObject *sequence, uint64_t *keys,
+                          size_t count) {
+    PyObject *owners = PyList_New(0);
+    size_t found = 0;
+    tfp_value *values = owners ? tfpy_to_values(sequence, owners, &found) : NULL;
+    bool ok = values != NULL && (found == count || PyErr_Format(PyExc_ValueError, "ragged keys"));
+    for (size_t i = 0; ok && i < count; i++) {
+        uint32_t code = 0;
+        bool is_string = tfp_is_string(values[i].kind);
+        ok = !is_string || tfp_dictionary_add(self->dictionaries[column], values[i], &code) ||
+             PyErr_NoMemory();
+        tfp_key_set(keys + i * (self->groups.width + 1), column, (uint8_t)values[i].kind,
+                    is_string ? code : values[i].bits);
     }
+    tfp_free(values);
+    Py_XDECREF(owners);
+    return ok;
 }
 
-static PyObject *key_column(void *context, size_t position) {
-    const groups_object *self = context;
-    tfp_dictionary *dictionary = self->dictionaries[position];
-    column_reader column = {self, position,
-                            tfpy_list_of(tfp_dictionary_size(dictionary), string_at, dictionary)};
-    PyObject *keys =
-        column.strings ? tfpy_list_of(self->groups.totals.count, key_at, &column) : NULL;
-    Py_XDECREF(column.strings);
-    return keys;
+static PyObject *groups_absorb(tfpy_groups *self, PyObject *args) {
+    PyObject *columns;
+    const char *packed;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "O!y#", &PyTuple_Type, &columns, &packed, &size)) {
+        return NULL;
+    }
+    size_t width = self->groups.width;
+    size_t count = (size_t)size / sizeof(tfp_totals);
+    if ((size_t)PyTuple_GET_SIZE(columns) != width || (size_t)size % sizeof(tfp_totals) != 0) {
+        return PyErr_Format(PyExc_ValueError, "a worker has another version of tfproto");
+    }
+    uint64_t *keys = tfp_alloc_zeroed(count, (width + 1) * sizeof *keys);
+    bool ok = keys != NULL || PyErr_NoMemory();
+    for (size_t column = 0; ok && column < width; column++) {
+        ok = recode_column(self, column, PyTuple_GET_ITEM(columns, column), keys, count);
+    }
+    for (size_t i = 0; ok && i < count; i++) {
+        tfp_totals totals;
+        memcpy(&totals, packed + i * sizeof totals, sizeof totals);
+        ok = tfp_groups_absorb(&self->groups, keys + i * (width + 1), &totals) || PyErr_NoMemory();
+    }
+    tfp_free(keys);
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *measure_column(void *context, size_t position) {
-    const groups_object *self = context;
-    column_reader column = {self, position, NULL};
-    return tfpy_list_of(self->groups.totals.count, measure_at, &column);
-}
-
-static PyObject *groups_keys(groups_object *self, PyObject *Py_UNUSED(ignored)) {
-    return tfpy_list_of(self->groups.width, key_column, self);
-}
-
-static PyObject *groups_measures(groups_object *self, PyObject *Py_UNUSED(ignored)) {
-    return tfpy_list_of(MEASURE_COUNT, measure_column, self);
+static PyObject *groups_packed_totals(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return PyBytes_FromStringAndSize((const char *)self->groups.totals.items,
+                                     (Py_ssize_t)(self->groups.totals.count * sizeof(tfp_totals)));
 }
 
 static PyMethodDef groups_methods[] = {
     {"add", (PyCFunction)groups_add, METH_VARARGS, NULL},
     {"cover", (PyCFunction)groups_cover, METH_VARARGS, NULL},
     {"take_spans", (PyCFunction)groups_take_spans, METH_NOARGS, NULL},
-    {"keys", (PyCFunction)groups_keys, METH_NOARGS, NULL},
-    {"measures", (PyCFunction)groups_measures, METH_NOARGS, NULL},
+    {"keys", (PyCFunction)tfpy_groups_keys, METH_NOARGS, NULL},
+    {"measures", (PyCFunction)tfpy_groups_measures, METH_NOARGS, NULL},
+    {"ranking", (PyCFunction)tfpy_groups_ranking, METH_NOARGS, NULL},
+    {"keys_may_be_equal", (PyCFunction)tfpy_groups_keys_may_be_equal, METH_NOARGS, NULL},
+    {"packed_totals", (PyCFunction)groups_packed_totals, METH_NOARGS, NULL},
+    {"absorb", (PyCFunction)groups_absorb, METH_VARARGS, NULL},
     {0},
 };
 
@@ -203,7 +164,7 @@ static PyType_Slot groups_slots[] = {
 
 PyType_Spec tfpy_groups_spec = {
     .name = "tfproto._native.Groups",
-    .basicsize = sizeof(groups_object),
+    .basicsize = sizeof(tfpy_groups),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
     .slots = groups_slots,
 };

@@ -1,8 +1,19 @@
-/* Groups: totals by key, gathered from the planes of a host. One thread uses it at a time. */
+/* Groups: totals by key, gathered from any planes. One thread uses it at a time. */
 #ifndef TFP_PYTHON_TRACE_GROUPS_H
 #define TFP_PYTHON_TRACE_GROUPS_H
 
 #include "python/module.h"
+
+#include "core/trace/aggregate.h"
+#include "core/trace/cover.h"
+
+typedef struct {
+    PyObject_HEAD
+    tfp_groups groups;
+    tfp_measures measures;
+    tfp_cover cover;
+    tfp_dictionary **dictionaries; /* by key */
+} tfpy_groups;
 
 extern PyType_Spec tfpy_groups_spec;
 

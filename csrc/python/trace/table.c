@@ -166,19 +166,14 @@ static PyObject *table_take_numbers(table_object *self, PyObject *args) {
     return array ? hand_out(self, tfp_array_take_numbers(array, as_doubles)) : NULL;
 }
 
-static PyObject *value_at(void *context, size_t code) {
-    return tfpy_from_value(tfp_dictionary_value(context, (uint32_t)code));
-}
-
 static PyObject *table_distinct(table_object *self, PyObject *args) {
     tfp_array *array = parse_array(self, args, NUMBERS | MARKS | CODES);
     if (array == NULL) {
         return NULL;
     }
     tfp_dictionary *dictionary = self->dictionaries[array - self->arrays];
-    return tfp_array_encode_numbers(array, dictionary)
-               ? tfpy_list_of(tfp_dictionary_size(dictionary), value_at, dictionary)
-               : PyErr_NoMemory();
+    return tfp_array_encode_numbers(array, dictionary) ? tfpy_dictionary_values(dictionary)
+                                                       : PyErr_NoMemory();
 }
 
 static PyObject *raw_text_at(void *context, size_t code) {

@@ -14,6 +14,14 @@ PyObject *tfpy_from_sum(tfp_sum sum) {
     return PyLong_FromString(digits, NULL, 16);
 }
 
+static PyObject *value_at(void *context, size_t code) {
+    return tfpy_from_value(tfp_dictionary_value(context, (uint32_t)code));
+}
+
+PyObject *tfpy_dictionary_values(tfp_dictionary *dictionary) {
+    return tfpy_list_of(tfp_dictionary_size(dictionary), value_at, dictionary);
+}
+
 static bool to_integer(PyObject *object, tfp_value *value) {
     int overflow;
     *value = (tfp_value){TFP_INT, (uint64_t)PyLong_AsLongLongAndOverflow(object, &overflow), NULL};

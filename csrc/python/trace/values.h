@@ -5,7 +5,7 @@
 #include "python/module.h"
 
 #include "core/arithmetic.h"
-#include "core/trace/value.h"
+#include "core/trace/dictionary.h"
 
 static inline PyObject *tfpy_text(tfp_bytes bytes) {
     return PyUnicode_DecodeUTF8((const char *)bytes.data, (Py_ssize_t)bytes.size, "replace");
@@ -30,6 +30,9 @@ static inline PyObject *tfpy_from_value(tfp_value value) {
 }
 
 PyObject *tfpy_from_sum(tfp_sum sum);
+
+/* A list, by code. */
+PyObject *tfpy_dictionary_values(tfp_dictionary *dictionary);
 
 /* Converts a sequence of None, int, float, str and bytes to an array for tfp_free. The list
  * `owners` gains what keeps its strings alive. Surrogates in a str stand for raw bytes. */

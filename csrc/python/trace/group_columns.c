@@ -1,0 +1,190 @@
+#include "python/trace/group_columns.h"
+
+#include "python/trace/values.h"
+
+enum {
+    PS_PER_US = 1000000
+};
+
+typedef enum {
+    COUNT,
+    TOTAL,
+    SELF,
+    MIN,
+    MAX,
+    FIRST_START,
+    LAST_STOP,
+    MEASURE_COUNT
+} measure;
+
+/* Makes one column, or a list of them. */
+typedef struct {
+    const tfpy_groups *owner;
+    const tfp_ranked_group *order; /* NULL for the groups' own */
+    size_t position;               /* a key, or a measure */
+    PyObject *strings;             /* for a key: its dictionary, as a list */
+} column_reader;
+
+static size_t group_in_row(const column_reader *column, size_t row) {
+    return column->order ? column->order[row].group : row;
+}
+
+static const tfp_totals *totals_in_row(const column_reader *column, size_t row) {
+    return &column->owner->groups.totals.items[group_in_row(column, row)];
+}
+
+static PyObject *read_column(column_reader *column, PyObject *(*item)(void *, size_t)) {
+    return tfpy_list_of(column->owner->groups.totals.count, item, column);
+}
+
+static PyObject *key_at(void *context, size_t row) {
+    const column_reader *column = context;
+    const uint64_t *key = tfp_groups_key(&column->owner->groups, group_in_row(column, row));
+    tfp_cell cell = tfp_key_cell(key, column->position);
+    return tfp_is_string(cell.kind)
+               ? Py_NewRef(PyList_GET_ITEM(column->strings, (Py_ssize_t)cell.bits))
+               : tfpy_from_value((tfp_value){cell.kind, cell.bits, NULL});
+}
+
+static PyObject *key_column(void *context, size_t position) {
+    column_reader column = *(column_reader *)context;
+    column.position = position;
+    column.strings = tfpy_dictionary_values(column.owner->dictionaries[position]);
+    PyObject *keys = column.strings ? read_column(&column, key_at) : NULL;
+    Py_XDECREF(column.strings);
+    return keys;
+}
+
+PyObject *tfpy_groups_keys(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->groups.width, key_column, &(column_reader){self});
+}
+
+static bool has_other_than_ascii(tfp_value value) {
+    uint8_t all = 0;
+    for (size_t i = 0; value.kind == TFP_TEXT && i < value.bits; i++) {
+        all |= value.data[i];
+    }
+    return all >= 0x80;
+}
+
+PyObject *tfpy_groups_keys_may_be_equal(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    bool may_be = false;
+    for (size_t column = 0; column < self->groups.width; column++) {
+        const tfp_dictionary *dictionary = self->dictionaries[column];
+        for (uint32_t code = 0; code < tfp_dictionary_size(dictionary); code++) {
+            may_be |= has_other_than_ascii(tfp_dictionary_value(dictionary, code));
+        }
+        for (size_t group = 0; group < self->groups.totals.count; group++) {
+            may_be |= tfp_key_cell(tfp_groups_key(&self->groups, group), column).kind == TFP_DOUBLE;
+        }
+    }
+    return PyBool_FromLong(may_be);
+}
+
+/* False if it is unknown. */
+static bool read_measure(const tfp_totals *totals, size_t which, tfp_sum *value) {
+    switch (which) {
+    case COUNT:
+        *value = totals->extra_occurrences;
+        tfp_sum_merge(value, (tfp_sum){totals->event_count, 0});
+        return true;
+    case TOTAL:
+        *value = totals->total;
+        return true;
+    case SELF:
+        *value = tfp_self_time(totals);
+        return true;
+    case MIN:
+        *value = tfp_sum_of(totals->min);
+        return !totals->min_is_unknown;
+    case MAX:
+        *value = tfp_sum_of(totals->max);
+        return !totals->max_is_unknown;
+    default:
+        *value = tfp_sum_of(which == FIRST_START ? totals->first_start : totals->last_stop);
+        return totals->first_start <= totals->last_stop;
+    }
+}
+
+static PyObject *measure_at(void *context, size_t row) {
+    const column_reader *column = context;
+    tfp_sum value;
+    return read_measure(totals_in_row(column, row), column->position, &value) ? tfpy_from_sum(value)
+                                                                              : Py_NewRef(Py_None);
+}
+
+static PyObject *measure_column(void *context, size_t position) {
+    return read_column(&(column_reader){.owner = context, .position = position}, measure_at);
+}
+
+PyObject *tfpy_groups_measures(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(MEASURE_COUNT, measure_column, self);
+}
+
+/* Picoseconds over a count, in microseconds, rounded only once. */
+static PyObject *microseconds_each(tfp_sum time, tfp_sum count) {
+    const uint64_t exact_doubles = (uint64_t)1 << 53;
+    if (count.high == 0 && count.low == 0) {
+        Py_RETURN_NONE;
+    }
+    if (time.high == 0 && time.low <= exact_doubles && count.high == 0 &&
+        count.low <= exact_doubles / PS_PER_US) {
+        return PyFloat_FromDouble((double)time.low / (double)(count.low * PS_PER_US));
+    }
+    PyObject *dividend = tfpy_from_sum(time);
+    PyObject *times = dividend ? tfpy_from_sum(count) : NULL;
+    PyObject *unit = times ? PyLong_FromLong(PS_PER_US) : NULL;
+    PyObject *divisor = unit ? PyNumber_Multiply(times, unit) : NULL;
+    PyObject *quotient = divisor ? PyNumber_TrueDivide(dividend, divisor) : NULL;
+    Py_XDECREF(dividend);
+    Py_XDECREF(times);
+    Py_XDECREF(unit);
+    Py_XDECREF(divisor);
+    return quotient;
+}
+
+static PyObject *microseconds_at(void *context, size_t row) {
+    const column_reader *column = context;
+    tfp_sum time;
+    return read_measure(totals_in_row(column, row), column->position, &time)
+               ? microseconds_each(time, tfp_sum_of(1))
+               : Py_NewRef(Py_None);
+}
+
+static PyObject *mean_at(void *context, size_t row) {
+    const tfp_totals *totals = totals_in_row(context, row);
+    tfp_sum count;
+    read_measure(totals, COUNT, &count);
+    return microseconds_each(totals->total, count);
+}
+
+static PyObject *ranking_column(void *context, size_t position) {
+    static const struct {
+        PyObject *(*item)(void *, size_t);
+        measure which;
+    } after_keys[] = {
+        {measure_at, COUNT}, {microseconds_at, TOTAL}, {microseconds_at, SELF},
+        {mean_at, TOTAL},    {microseconds_at, MIN},   {microseconds_at, MAX},
+    };
+    column_reader column = *(column_reader *)context;
+    size_t width = column.owner->groups.width;
+    if (position < width) {
+        return key_column(context, position);
+    }
+    column.position = after_keys[position - width].which;
+    return read_column(&column, after_keys[position - width].item);
+}
+
+PyObject *tfpy_groups_ranking(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    enum {
+        COLUMNS_AFTER_KEYS = 6
+    };
+    tfp_ranked_group *order = tfp_groups_rank(&self->groups);
+    if (order == NULL) {
+        return PyErr_NoMemory();
+    }
+    PyObject *columns = tfpy_list_of(self->groups.width + COLUMNS_AFTER_KEYS, ranking_column,
+                                     &(column_reader){self, order});
+    tfp_free(order);
+    return columns;
+}
