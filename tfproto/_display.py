@@ -12,7 +12,7 @@ _WIDTH = 300
 # Colours are inherited or translucent, so they suit any theme.
 _CELL = "text-align:left;vertical-align:top;padding:1px 12px 1px 0;border:0;color:inherit"
 _TRACEBACK = (
-    "margin:6px 0 0;padding:6px 10px;white-space:pre-wrap;color:inherit;"
+    "margin:6px 0 0;padding:6px 10px;white-space:pre-wrap;color:inherit;font-family:monospace;"
     "background:rgba(128,128,128,.12);border-left:3px solid #e5534b"
 )
 

@@ -53,6 +53,8 @@ def _new_bar(label: str, elapsed: float) -> Any:
         return None
     # With miniters, tqdm would stop drawing when a further pass sets the bar back.
     bar = tqdm(desc=label, total=1.0, bar_format=_FORMAT, leave=False, miniters=-1, file=stream)
+    if bar.disable:  # by TQDM_DISABLE
+        return None
     bar.start_t -= elapsed
     return bar
 

@@ -11,6 +11,7 @@ import fsspec
 import pytest
 from support.build import event, one_line
 from support.samples import CPU_JAX, FIXTURES
+from tqdm import tqdm
 
 import tfproto
 from tfproto import _native, _progress
@@ -56,6 +57,11 @@ def test_no_bar_for_a_log_file_or_without_tqdm(draw, monkeypatch):
     assert draw(summary, io.StringIO) == ""
     monkeypatch.setitem(sys.modules, "tqdm", None)
     assert draw(summary) == ""
+
+
+def test_no_bar_if_tqdm_is_disabled(draw, monkeypatch):
+    monkeypatch.setattr("tqdm.tqdm", functools.partial(tqdm, disable=True))
+    assert draw(tfproto.open_trace(CPU_JAX).summary) == ""
 
 
 def test_no_bar_until_the_delay_is_over(monkeypatch):

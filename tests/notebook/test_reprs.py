@@ -40,6 +40,12 @@ def test_a_trace_shows_its_hosts_planes_and_selection():
         ) in text
 
 
+def test_filters_by_context_are_shown_as_given():
+    given = {"device": "CPU", "kind": "*", "module": "train_step", "scope": "*", "step": [1, 2]}
+    shown = repr(tfproto.open_trace(CPU_JAX).select(**given))
+    assert ", ".join(f"{name}={value!r}" for name, value in given.items()) in shown
+
+
 def test_parts_show_what_they_hold():
     stored = event("%a = add()", 1500 * US, 25, display_name="a", flops=7, proto=b"x" * 2000)
     events = stored, *[event("sum", 0, US, occurrences=1200)] * 8

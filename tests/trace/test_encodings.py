@@ -1,5 +1,6 @@
 """Any valid encoding reads the same as through the official protobuf package."""
 
+import io
 import random
 
 import pytest
@@ -95,6 +96,20 @@ def test_generated_traces(planes, unknown):
         assert [x.display_name for x in plane.lines] == [
             x.display_name or x.name for x in stored.lines
         ]
+
+
+@settings(max_examples=60)
+@given(st.lists(_PLANE, min_size=1, max_size=2))
+def test_generated_traces_survive_saving(planes):
+    data, saved = b"".join(planes), io.BytesIO()
+    trace = tfproto.open_trace(data)
+    trace.save(saved)
+    assert repr(model.rows(saved.getvalue())) == repr(model.rows(data))
+    for plane, stored in zip(trace.planes, official.XSpace.FromString(data).planes, strict=True):
+        made = official.XPlane.FromString(plane.to_message().SerializeToString())
+        for message in (made, stored):
+            message.DiscardUnknownFields()
+        assert str(made) == str(stored)
 
 
 def _misleading_event(rng, start):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import _progress
 from .._native import measure_spans, subtract_spans, unite_spans
 from .._report import Report, microseconds
 from .._trace.context.ops import COMPUTE, CONTROL, COPY
@@ -13,6 +14,7 @@ from .timeline import Timeline, Times, activity_column, collectives_in, timeline
 _PARTS = ("span", "compute", "communication", "copy", "idle", "other", "hidden_communication")
 
 
+@_progress.tracked("Analysing")
 def breakdown(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     kind, rows = of_best_kind(view, view.map(_host_breakdown, clock))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .. import _progress
 from .._errors import NotApplicableError
 from .._native import Scan, measure_spans
 from .._problems import no_match, warn
@@ -36,6 +37,7 @@ class _Found(NamedTuple):
     untied: int
 
 
+@_progress.tracked("Analysing")
 def calls(view: View, module: PatternLike | None = None, clock: Clock = "trace") -> Report:
     check_clock(clock)
     pattern = None if module is None else Pattern(module)

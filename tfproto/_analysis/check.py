@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import compress
 
+from .. import _progress
 from .._errors import DecodeError
 from .._native import PlaneData, Scan
 from .._problems import Problem
@@ -29,6 +30,7 @@ _LISTED_PROGRAMS = 5
 Finding = tuple[str, str, str]  # severity, code and message
 
 
+@_progress.tracked("Checking")
 def check(view: View) -> Report:
     rows: list[tuple[str, str, str | None, str]] = []
     for host, findings in view.map(_host_findings):

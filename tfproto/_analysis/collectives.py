@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+from .. import _progress
 from .._native import measure_spans, subtract_spans
 from .._report import PS_PER_US, Report
 from .._trace.context.ops import (
@@ -24,6 +25,7 @@ from .timeline import activity_column, collectives_in, timeline
 _COLUMNS = ("kind", "count", "total_us", "exposed_us", "bytes", "gb_per_s")
 
 
+@_progress.tracked("Analysing")
 def collectives(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     source, parts = of_best_kind(view, view.map(_host_collectives, clock))

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from typing import Any
 
+from .. import _progress
 from .._errors import NotApplicableError
 from .._problems import warn
 from .._report import PS_PER_US, Report
@@ -28,6 +29,7 @@ _FINGERPRINTS_FROM = 2**32  # smaller ids merely count the compilations of one p
 Times = dict[tuple[str, "str | None"], int]
 
 
+@_progress.tracked("Comparing")
 def compare(
     before: View, after: View, by: str = "op", per: str | None = None, clock: Clock = "device"
 ) -> Report:

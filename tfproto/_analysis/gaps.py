@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 from typing import Any
 
+from .. import _progress
 from .._native import Scan, longest_spans, touching_spans, unite_spans
 from .._report import PS_PER_US, Report
 from .._trace.clauses import DurationClause
@@ -30,6 +31,7 @@ _COLUMNS = ("host", "device", "start_ps", "end_ps", "duration_us", "before", "af
 _START, _END = Column("start"), Column("end")
 
 
+@_progress.tracked("Analysing")
 def gaps(view: View, count: int = DEFAULT_COUNT, clock: Clock = "trace") -> Report:
     check_clock(clock)
     if count < 1:

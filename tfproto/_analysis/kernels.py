@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from .. import _progress
 from .._errors import NotApplicableError
 from .._native import parse_details
 from .._report import PS_PER_US, Report, microseconds
@@ -17,6 +18,7 @@ from .shares import columns_of, ratio
 _KEYS = ("kernel", "op", "module", "scope", "grid", "block", "registers", "shared_bytes")
 
 
+@_progress.tracked("Analysing")
 def kernels(view: View) -> Report:
     totals = merge(view.map(_host_kernels))
     if not totals.keys:

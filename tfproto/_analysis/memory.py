@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .. import _progress
 from .._errors import NotApplicableError
 from .._native import PlaneData, Scan, thin_samples
 from .._report import Report
@@ -21,6 +22,7 @@ _COLUMNS = ("host", "allocator", "time_ps", "bytes_in_use", "peak_bytes", "capac
 _STATS = ("bytes_allocated", "bytes_reserved", "bytes_available", "peak_bytes_in_use")
 
 
+@_progress.tracked("Analysing")
 def memory(view: View, points: int | None = DEFAULT_POINTS) -> Report:
     if points is not None and points < 1:
         raise ValueError(f"points must be at least 1 or None, not {points}")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeVar
 
+from .. import _progress
 from .._errors import DecodeError
 from .._native import wire_fields
 from .._report import PS_PER_US, Report
@@ -65,6 +66,7 @@ def op_costs(view: View, clock: Clock) -> tuple[str, dict[Op, Cost]]:
     return kind, by_kind[kind]
 
 
+@_progress.tracked("Analysing")
 def ops(view: View, by: str = "op", clock: Clock = "device") -> Report:
     if by not in GROUPINGS:
         raise ValueError(f"ops go by {', '.join(map(repr, GROUPINGS))}, not {by!r}")

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .. import _progress
 from .._errors import NotApplicableError
 from .._native import measure_spans
 from .._problems import warn
@@ -27,6 +28,7 @@ class _Found(NamedTuple):
     columns: dict[str, Sequence[Any]]
 
 
+@_progress.tracked("Analysing")
 def steps(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     hosts = list(view.map(_host_steps, clock))

@@ -2,47 +2,31 @@
 
 from __future__ import annotations
 
-import re
-
 from .._native import PlaneData
-from .._trace.specs import UINT64_MAX, Column
+from .._trace.context.hlo import embedded_programs, split_title, unsigned_id
+from .._trace.specs import Column, Value
 from .._trace.stats import stat_column
 from .._trace.totals import total
 from .._trace.view import HostView
 
-_MODULE = re.compile(r"(.*)\((-?\d{1,20})\)", re.DOTALL)
-
 
 def entries_in_use(host: HostView, metadata: PlaneData) -> list[int]:
     """Positions in the plane /host:metadata: the modules in use, and whatever is not a module."""
-    ids, names = _programs(host)
-    entries = zip(metadata.names(), metadata.shared_stats(), metadata.event_ids(), strict=True)
-    kept = []
-    for position, (name, stats, entry_id) in enumerate(entries):
-        parts = _MODULE.fullmatch(name)
-        program = stats.get("program_id", int(parts[2]) if parts else entry_id)
-        if (
-            not any(stat.lower() == "hlo proto" for stat in stats)
-            or (isinstance(program, int) and program & UINT64_MAX in ids)
-            or (parts[1] if parts else name) in names
-        ):
-            kept.append(position)
-    return kept
+    programs = host.data.memo(embedded_programs)
+    keys = _program_keys(host) if programs else set()
+    used = {each.title for each in programs if each.program_id in keys or each.module in keys}
+    unused = {each.title for each in programs} - used
+    return [position for position, name in enumerate(metadata.names()) if name not in unused]
 
 
-def _programs(host: HostView) -> tuple[set[int], set[object]]:
+def _program_keys(host: HostView) -> set[Value]:
     """The ids of the programs that ran, and the module names of those that give no id."""
-    ids: set[int] = set()
-    names: set[object] = set()
+    keys: set[Value] = set()
     for scan in host.scans():
         plane = scan.data
         columns = [stat_column(host.data, plane, stat) for stat in ("program_id", "hlo_module")]
-        # An event for the run of a module has the program's id in its name.
-        in_names = (_MODULE.fullmatch(name) if name[-1:] == ")" else None for name in plane.names())
-        named = [int(parts[2]) & UINT64_MAX if parts else None for parts in in_names]
-        columns.append(Column("by_metadata", named))
+        # The event for a run of a module has the program's id in its name.
+        columns.append(Column("by_metadata", [split_title(name)[1] for name in plane.names()]))
         for program, module, run in total([(scan, columns)], len(columns)).keys:
-            ids.update(each & UINT64_MAX for each in (program, run) if isinstance(each, int))
-            if not isinstance(program, int):
-                names.add(module)
-    return ids, names
+            keys |= {unsigned_id(program) if isinstance(program, int) else module, run}
+    return keys - {None}

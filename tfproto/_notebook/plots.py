@@ -9,15 +9,21 @@ from .._problems import require
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._trace.trace import Trace
+    from .._trace.view import View
+
+_KINDS = ("timeline", "ops", "steps", "breakdown", "memory")
 
 
-def plot(trace: Trace, kind: str, ax: Axes | None, top: int, max_depth: int) -> Axes:
-    if kind != "timeline":
-        raise ValueError(f"no plot of kind {kind!r}")
+def plot(view: View, kind: str, ax: Axes | None, top: int, max_depth: int) -> Axes:
+    if kind not in _KINDS:
+        raise ValueError(f"no plot of kind {kind!r}: choose from {', '.join(_KINDS)}")
     if top < 1 or max_depth < 1:
         raise ValueError("top and max_depth must be at least 1")
     require("matplotlib", "plotting")
-    from .timeline import plot_timeline
+    if kind == "timeline":
+        from .timeline import plot_timeline
 
-    return plot_timeline(trace._view, ax, top, max_depth)
+        return plot_timeline(view, ax, top, max_depth)
+    from .charts import CHARTS
+
+    return CHARTS[kind](view, ax, top)

@@ -17,7 +17,7 @@ from .._native import Scan, paint_line
 from .._trace.specs import INT64_MAX, INT64_MIN, Column
 from .._trace.totals import total
 from .._trace.view import HostView, View
-from .drawing import PLAIN_TEXT, axes_for, colour_of, label, note, say_empty
+from .drawing import PLAIN_TEXT, axes_for, colour_of, label, note, say_empty, short_plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ class _Track(NamedTuple):
 class _Band(NamedTuple):
     track: _Track
     pixels: NDArray[Any]  # rows by columns
-    names: dict[int, str]  # by metadata position
+    names: list[str]  # by the pixels' "metadata"
     levels: int  # of nesting, shown or not
 
 
@@ -139,9 +139,13 @@ def _band(track: _Track, scan: Scan, start: int, end: int, max_depth: int) -> _B
     for deeper in rows[len(shown) :]:
         is_bare = ~shown["share"].any(axis=0)
         shown[-1, is_bare] = deeper[is_bare]
+    # Many metadata entries may have one name, and then they are drawn as one.
+    positions, which = np.unique(shown["metadata"].ravel(), return_inverse=True)
     names = scan.data.display_names()
-    used = {position: names[position] for position in np.unique(shown["metadata"]).tolist()}
-    return _Band(track, shown, used, len(rows))
+    codes: dict[str, int] = {}
+    coded = [codes.setdefault(names[position], len(codes)) for position in positions.tolist()]
+    shown["metadata"] = np.take(coded, which).reshape(shown.shape)
+    return _Band(track, shown, list(codes), len(rows))
 
 
 def _draw(ax: Axes | None, bands: list[_Band], start: int, end: int, *, names_hosts: bool) -> Axes:
@@ -165,8 +169,7 @@ def _draw(ax: Axes | None, bands: list[_Band], start: int, end: int, *, names_ho
 
 
 def _track_label(track: _Track, names_hosts: bool) -> str:
-    plane = track.plane_name.removeprefix("/device:").removeprefix("/host:")
-    parts = [label(track.host, 16)] * names_hosts + [label(plane, 20)]
+    parts = [label(track.host, 16)] * names_hosts + [label(short_plane(track.plane_name), 20)]
     return "  ".join([*parts, label(track.name, _NAME_WIDTH)])
 
 
@@ -180,8 +183,8 @@ def _runs(row: NDArray[Any], *fields: str) -> Iterator[tuple[int, int]]:
 
 def _colours(band: _Band) -> NDArray[np.float64]:
     pixels = band.pixels
-    palette = to_rgba_array([colour_of(name) for name in band.names.values()])
-    image: NDArray[np.float64] = palette[np.searchsorted(list(band.names), pixels["metadata"])]
+    palette = to_rgba_array([colour_of(name) for name in band.names])
+    image: NDArray[np.float64] = palette[pixels["metadata"]]
     opacity = _FAINTEST + (1 - _FAINTEST) * np.minimum(pixels["filled"], 1)
     image[..., 3] = np.where(pixels["share"] > 0, opacity, 0)
     for depth, row in enumerate(pixels):
@@ -212,7 +215,7 @@ def _label_events(ax: Axes, bands: list[_Band], tops: list[float]) -> None:
 
 
 def _labels(
-    row: NDArray[Any], names: dict[int, str], characters_per_pixel: float
+    row: NDArray[Any], names: list[str], characters_per_pixel: float
 ) -> Iterator[tuple[int, str]]:
     """A label for each event that has room, or else one for a stretch where its name leads."""
 
@@ -221,7 +224,7 @@ def _labels(
         return label(name, room) + suffix if room >= min(len(name), _SHORTEST_LABEL) else ""
 
     for begin, end in _runs(row, "metadata"):
-        name = names[row["metadata"][begin]]
+        name = names[row["metadata"][begin]].removeprefix("void ")  # as most kernels begin
         events = _runs(row[begin:end], "start")
         own = [(begin + a, text) for a, b in events if (text := fitting(name, b - a))]
         if not own and (text := fitting(name, end - begin, " etc.")):

@@ -273,7 +273,7 @@ class Trace:
 
     def plot(
         self,
-        kind: Literal["timeline"] = "timeline",
+        kind: Literal["timeline", "ops", "steps", "breakdown", "memory"] = "timeline",
         *,
         ax: Axes | None = None,
         top: int = 20,
@@ -283,11 +283,11 @@ class Trace:
 
         The timeline has a band for each line, with a row for each of up to `max_depth` levels of
         nesting. To zoom, `select` a window and plot again. The other kinds draw the analyses of
-        those names. `top` is the most lines, ops, devices or allocators to show.
+        those names. `top` is the most lines, ops, hosts, devices or allocators to show.
         """
         from .._notebook.plots import plot
 
-        return plot(self, kind, ax, top, max_depth)
+        return plot(self._view, kind, ax, top, max_depth)
 
     def __repr__(self) -> str:
         from .._notebook.cards import trace_card

@@ -30,6 +30,10 @@ def _members(wanted: Any) -> list[Any]:
     return [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else list(wanted)
 
 
+def _as_given(members: list[Any]) -> Any:
+    return members[0] if len(members) == 1 else members
+
+
 def _planes(selected: View) -> Iterator[tuple[HostData, PlaneData]]:
     return ((host.data, plane) for host in selected.widening() for plane in host.planes)
 
@@ -46,6 +50,9 @@ class DeviceClause(Clause):
         self._ordinals = {int(m) for m in self._wanted if isinstance(m, SupportsIndex)}
         self._pattern = Pattern([m for m in self._wanted if not isinstance(m, SupportsIndex)])
 
+    def __str__(self) -> str:
+        return f"device={_as_given(self._wanted)!r}"
+
     def keeps_plane(self, host: HostData, plane: PlaneData) -> bool:
         short = plane.name.partition(":")[2]
         return hardware(plane.name) is not None and (
@@ -60,7 +67,7 @@ class DeviceClause(Clause):
                 return
             if plane.has_lines and hardware(plane.name):
                 names[plane.name] = None
-        raise no_match("device", self._wanted[0] if len(self._wanted) == 1 else self._wanted, names)
+        raise no_match("device", _as_given(self._wanted), names)
 
 
 class KindClause(Clause):
@@ -68,6 +75,9 @@ class KindClause(Clause):
 
     def __init__(self, wanted: PatternLike) -> None:
         self._pattern = Pattern(wanted)
+
+    def __str__(self) -> str:
+        return f"kind={self._pattern.wanted!r}"
 
     def keeps_line(self, plane: PlaneData, name: str, line_id: int) -> bool:
         return self._pattern.matches(line_kind(plane.name, name, line_id))
@@ -89,6 +99,9 @@ class _LabelClause(Clause):
 
     def __init__(self, wanted: PatternLike) -> None:
         self.pattern = Pattern(wanted)
+
+    def __str__(self) -> str:
+        return f"{self.subject}={self.pattern.wanted!r}"
 
     @staticmethod
     def columns(host: HostData, plane: PlaneData) -> list[Column]:
@@ -162,6 +175,9 @@ class StepClause(Clause):
             if not isinstance(member, slice | SupportsIndex):
                 raise TypeError(f"a step is an int, a slice or a list of those, not {member!r}")
 
+    def __str__(self) -> str:
+        return f"step={_as_given(self._wanted)!r}"
+
     def positions(self, host: HostData) -> set[int]:
         steps = steps_of(host)
         every = range(len(steps.starts) if steps else 0)
@@ -188,7 +204,7 @@ class StepClause(Clause):
             most = max(most, len(steps.starts) if steps else 0)
         if most == 0:
             raise NotApplicableError(NO_STEPS)
-        wanted = self._wanted[0] if len(self._wanted) == 1 else self._wanted
+        wanted = _as_given(self._wanted)
         raise NoMatchError(f"no step matches {wanted!r}: the trace has steps 0 to {most - 1}")
 
 

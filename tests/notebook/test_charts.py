@@ -1,0 +1,85 @@
+import io
+
+import pytest
+from support.build import US, event, line, one_line, plane, space
+from support.samples import CPU_JAX, sample_trace
+
+import tfproto
+
+_HOSTILE = "_$a\\bad{$"
+
+
+def _texts(artists):
+    return [artist.get_text() for artist in artists]
+
+
+def _gpu(*events):
+    return space(plane("/device:GPU:0", line("Stream #1(Compute)", *events)))
+
+
+def test_ops_are_bars_of_self_time():
+    trace = tfproto.open_trace(CPU_JAX)
+    expected, ax = trace.ops(), trace.plot("ops", top=3)
+    assert _texts(ax.get_yticklabels()) == list(expected.op[:3])
+    scale = {"self time (µs)": 1, "self time (ms)": 1000}[ax.get_xlabel()]
+    assert [bar.get_width() * scale for bar in ax.patches] == pytest.approx(expected.self_us[:3])
+    assert f"top 3 of {len(expected)} ops" in ax.get_title("right")
+
+
+def test_steps_are_lines_of_duration_and_busy_time():
+    trace = tfproto.open_trace(CPU_JAX)
+    expected, ax = trace.steps(), trace.plot("steps")
+    assert ax.get_ylabel() == "time (ms)"
+    for drawn, column in zip(ax.lines, ("duration_us", "busy_us"), strict=True):
+        assert list(drawn.get_xdata()) == [0, 1, 2, 3, 4]
+        assert list(drawn.get_ydata()) == pytest.approx(list(expected[column] / 1000))
+
+
+@pytest.mark.filterwarnings("ignore:no ids in the trace")
+def test_the_slowest_hosts_are_shown():
+    hosts = [one_line(event("train", 0, time * US, step_num=0, _r=1)) for time in (5, 9, 7)]
+    ax = tfproto.open_trace(hosts).plot("steps", top=2)
+    assert _texts(ax.get_legend().get_texts()) == ["host#2", "host#3"]
+    assert "slowest 2 of 3 hosts" in ax.get_title("right")
+
+
+def test_a_breakdown_stacks_up_to_the_span():
+    data = _gpu(event("gemm", 0, 30 * US), event("ncclAllReduce", 90 * US, 10 * US))
+    ax = tfproto.open_trace(data).plot("breakdown")
+    assert _texts(ax.get_legend().get_texts()) == ["compute", "exposed communication", "idle"]
+    assert [(bar.get_x(), bar.get_width()) for bar in ax.patches] == [(0, 30), (30, 10), (40, 60)]
+    assert (_texts(ax.get_yticklabels()), ax.get_xlabel()) == (["GPU:0"], "time (µs)")
+
+
+def test_memory_is_a_staircase_with_its_peak():
+    samples = (
+        event(
+            "MemoryAllocation",
+            time * US,
+            allocator_name=_HOSTILE,
+            bytes_allocated=used << 20,
+            bytes_available=(8 - used) << 20,
+        )
+        for time, used in ((1, 2), (2, 6), (4, 3))
+    )
+    ax = tfproto.open_trace(one_line(*samples)).plot("memory")
+    assert ax.lines[0].get_xydata().tolist() == [[1, 2], [2, 6], [4, 3]]
+    assert _texts(ax.get_legend().get_texts()) == [f"{_HOSTILE}: peak 6 MiB of 8 MiB"]
+    ax.figure.savefig(io.BytesIO(), format="png")
+
+
+def test_the_names_of_ops_stay_text():
+    ax = tfproto.open_trace(_gpu(event("k", 0, US, hlo_op=_HOSTILE))).plot("ops")
+    assert _texts(ax.get_yticklabels()) == [_HOSTILE]
+    ax.figure.savefig(io.BytesIO(), format="png")
+
+
+def test_a_plot_that_does_not_apply_says_why():
+    with pytest.raises(tfproto.Error, match="MemoryAllocation"):
+        tfproto.open_trace(CPU_JAX).plot("memory")
+
+
+@pytest.mark.parametrize("kind", ["ops", "steps", "breakdown", "memory"])
+def test_a_real_trace_draws(kind):
+    ax = tfproto.open_trace(sample_trace("nvidia_keras2021")).plot(kind, top=4)
+    assert ax.has_data()

@@ -1,0 +1,201 @@
+"""Draws the results of analyses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from matplotlib.ticker import MaxNLocator
+
+from .._analysis.breakdown import breakdown
+from .._analysis.memory import memory
+from .._analysis.ops import ops
+from .._analysis.steps import steps
+from .._display import TIME_UNITS, counted, unit_for
+from .._report import PS_PER_US
+from .._trace.view import View
+from .drawing import PALETTE, PLAIN_TEXT, axes_for, colour_of, label, note, short_plane
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_Key = TypeVar("_Key")
+
+_BAR_INCHES = 0.25
+_LINES_INCHES = 3.5
+_NAME_WIDTH = 60
+_PATH_HEAD = 12
+_MOST_MARKERS = 60
+_BYTE_UNITS = ((1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB"), (1, "bytes"))
+_PARTS = {
+    "compute": PALETTE[0],
+    "communication": PALETTE[1],
+    "copy": PALETTE[2],
+    "other": PALETTE[4],
+    "idle": "#88888840",
+}
+_PART_LABELS = {
+    "communication": "exposed communication",
+    "copy": "exposed copies",
+    "other": "not selected",
+}
+
+
+def plot_ops(view: View, ax: Axes | None, top: int) -> Axes:
+    report = ops(view)
+    shown = report.take(range(min(top, len(report)))).columns
+    names = list(map(str, shown["op"]))
+    labels = list(map(_op_label, names))
+    if len(set(zip(shown["module"], shown["program_id"], strict=True))) > 1:
+        modules = (f"  in {label(module, 24)}" if module else "" for module in shown["module"])
+        labels = [name + module for name, module in zip(labels, modules, strict=True)]
+    ax = _axes_for_bars(ax, labels)
+    factor, unit = _time_unit(shown["self_us"])
+    lengths = [time / factor for time in shown["self_us"]]
+    bars = ax.barh(range(len(names)), lengths, color=list(map(colour_of, names)))
+    shares = ["" if share is None else f"{share:.1%}" for share in shown["share"]]
+    ax.bar_label(bars, shares, padding=3, fontsize=8, **PLAIN_TEXT)
+    ax.margins(x=0.06)
+    ax.set_xlabel(f"self time ({unit})")
+    _note_limit(ax, top, len(report), "op", report.attrs["source"])
+    return ax
+
+
+def plot_steps(view: View, ax: Axes | None, top: int) -> Axes:
+    report = steps(view)
+    columns = report.columns
+    by_host = _rows_by(columns["host"])
+    slowest = sorted(
+        by_host, key=lambda host: -sum(columns["duration_us"][i] for i in by_host[host])
+    )
+    factor, unit = _time_unit([*columns["duration_us"], *columns["busy_us"]])
+    ax = axes_for(ax, _LINES_INCHES)
+    legend: dict[str, Artist] = {}
+    for position, host in enumerate(slowest[:top]):
+        own = report.take(by_host[host]).columns
+        marker = "o" if len(by_host[host]) <= _MOST_MARKERS else ""
+        for column, dashes in (("duration_us", "-"), ("busy_us", ":")):
+            times = [math.nan if time is None else time / factor for time in own[column]]
+            colour = f"C{position if len(by_host) > 1 else int(column == 'busy_us')}"
+            (line,) = ax.plot(own["step"], times, marker + dashes, color=colour, markersize=4)
+            if len(by_host) == 1:
+                legend["duration" if column == "duration_us" else "device busy"] = line
+            else:
+                legend.setdefault(host, line)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    dotted = "; dotted: device busy" * (len(by_host) > 1)
+    ax.set(xlabel="step", ylabel=f"time ({unit}){dotted}")
+    ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
+    _legend(ax, legend.items())
+    _note_limit(ax, top, len(by_host), "host", report.attrs["source"], "slowest")
+    return ax
+
+
+def plot_breakdown(view: View, ax: Axes | None, top: int) -> Axes:
+    report = breakdown(view)
+    shown = report.take(range(min(top, len(report)))).columns
+    devices = map(short_plane, shown["device"])
+    ax = _axes_for_bars(ax, _with_hosts(view, shown["host"], devices))
+    factor, unit = _time_unit(shown["span_us"])
+    starts = [0.0] * len(shown["span_us"])
+    legend = []
+    for part, colour in _PARTS.items():
+        lengths = [time / factor for time in shown[f"{part}_us"]]
+        if any(lengths):
+            bars = ax.barh(range(len(starts)), lengths, left=starts, color=colour)
+            legend.append((_PART_LABELS.get(part, part), bars[0]))
+            starts = [start + length for start, length in zip(starts, lengths, strict=True)]
+    ax.set_xlabel(f"time ({unit})")
+    _legend(ax, legend)
+    _note_limit(ax, top, len(report), "device", report.attrs["source"], "first")
+    return ax
+
+
+def plot_memory(view: View, ax: Axes | None, top: int) -> Axes:
+    report = memory(view)
+    columns = report.columns
+    series = _rows_by(zip(columns["host"], columns["allocator"], strict=True))
+    fullest = sorted(series.values(), key=lambda rows: -columns["peak_bytes"][rows[0]])[:top]
+    time_factor, time_unit = unit_for(max(map(abs, columns["time_ps"])), TIME_UNITS)
+    size_factor, size_unit = unit_for(max(columns["peak_bytes"]), _BYTE_UNITS)
+    ax = axes_for(ax, _LINES_INCHES)
+    legend = []
+    for rows in fullest:
+        own = report.take(rows).columns
+        (line,) = ax.step(
+            [time / time_factor for time in own["time_ps"]],
+            [size / size_factor for size in own["bytes_in_use"]],
+            where="post",
+            marker="." if len(rows) <= _MOST_MARKERS else "",
+        )
+        allocator = own["allocator"][0]
+        allocator = f"device {allocator}" if allocator.isdigit() else allocator
+        (name,) = _with_hosts(view, own["host"][:1], [allocator])
+        peak, capacity = own["peak_bytes"][0], own["capacity_bytes"][0]
+        legend.append((f"{name}: peak {_bytes(peak)} of {_bytes(capacity)}", line))
+    ax.set(xlabel=f"time ({time_unit})", ylabel=f"in use ({size_unit})", ylim=(0, None))
+    _legend(ax, legend)
+    _note_limit(ax, top, len(series), "allocator", "", "fullest")
+    return ax
+
+
+def _op_label(name: str) -> str:
+    """Framework ops have long paths, which differ mostly at their ends."""
+    if "/" in name and len(name) > _NAME_WIDTH:
+        name = f"{name[:_PATH_HEAD]}...{name[_PATH_HEAD + 3 - _NAME_WIDTH :]}"
+    return label(name, _NAME_WIDTH)
+
+
+def _rows_by(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
+    rows: dict[_Key, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(key, []).append(row)
+    return rows
+
+
+def _time_unit(times_us: Iterable[float | None]) -> tuple[float, str]:
+    """The unit that suits these times, in microseconds, and its name."""
+    factor, unit = unit_for(max(filter(None, times_us), default=1) * PS_PER_US, TIME_UNITS)
+    return factor / PS_PER_US, unit
+
+
+def _bytes(count: int) -> str:
+    factor, unit = unit_for(count, _BYTE_UNITS)
+    return f"{count / factor:.4g} {unit}"
+
+
+def _with_hosts(view: View, hosts: Iterable[str], names: Iterable[str]) -> list[str]:
+    prefixes = (f"{label(host, 16)}  " * (len(view.run.hosts) > 1) for host in hosts)
+    return [prefix + label(name, 30) for prefix, name in zip(prefixes, names, strict=True)]
+
+
+def _axes_for_bars(ax: Axes | None, labels: Sequence[str]) -> Axes:
+    ax = axes_for(ax, 1 + _BAR_INCHES * max(len(labels), 3))
+    ax.set_yticks(range(len(labels)), labels, fontsize=8, **PLAIN_TEXT)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    return ax
+
+
+def _legend(ax: Axes, entries: Iterable[tuple[str, Artist]]) -> None:
+    names, handles = zip(*pairs, strict=True) if (pairs := list(entries)) else ((), ())
+    # The names are set afterwards, since matplotlib would hide one that starts with an underscore.
+    legend = ax.legend(
+        handles,
+        [" "] * len(handles),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=8,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=label(name, 90), **PLAIN_TEXT)
+
+
+def _note_limit(ax: Axes, top: int, count: int, noun: str, source: str, which: str = "top") -> None:
+    limit = f"{which} {top} of {counted(count, noun)}" * (count > top)
+    note(ax, ", ".join(filter(None, (label(source, 80), limit))))
+
+
+CHARTS = {"ops": plot_ops, "steps": plot_steps, "breakdown": plot_breakdown, "memory": plot_memory}
