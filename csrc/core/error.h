@@ -20,6 +20,7 @@ typedef struct {
     int os_error;       /* an errno value, for TFP_OS_ERROR */
     uint64_t offset;    /* in the file, for TFP_BAD_DATA */
     const char *reason; /* static text, for TFP_BAD_DATA */
+    bool is_refusal;    /* the data may be intact, but we do not read its like */
 } tfp_error;
 
 /* These return false, so that failing is one statement. */
@@ -36,6 +37,12 @@ static inline bool tfp_fail_os(tfp_error *error, int os_error) {
 
 static inline bool tfp_fail_data(tfp_error *error, uint64_t offset, const char *reason) {
     *error = (tfp_error){.status = TFP_BAD_DATA, .offset = offset, .reason = reason};
+    return false;
+}
+
+static inline bool tfp_refuse(tfp_error *error, uint64_t offset, const char *reason) {
+    tfp_fail_data(error, offset, reason);
+    error->is_refusal = true;
     return false;
 }
 

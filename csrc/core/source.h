@@ -24,8 +24,7 @@ enum {
 typedef TFP_VECTOR(uint8_t) tfp_buffer;
 
 static inline bool tfp_fail_changed(tfp_error *error) {
-    return tfp_fail_data(error, TFP_NO_OFFSET,
-                         "the file changed after it was opened: open it again");
+    return tfp_refuse(error, TFP_NO_OFFSET, "the file changed after it was opened: open it again");
 }
 
 /* A whole file, watched. */

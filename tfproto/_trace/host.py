@@ -10,13 +10,13 @@ from .._files import Location
 from .._native import PlaneData
 from .._problems import Problem
 from .discovery import HostSource
-from .opening import Opener, Options
+from .losses import losses_of
+from .opening import Alignment, Opener, Options, open_file
 from .specs import INT64_MAX
 
 # As Unix time this is April 1970, and as a time since the start of a capture it is impossible.
 EPOCH_NS = INT64_MAX // 1000
 
-Alignment = tuple[int, int, int]  # see tfp_alignment
 _Result = TypeVar("_Result")
 
 
@@ -44,7 +44,7 @@ class Host:
 
     def __init__(self, source: HostSource, opener: Opener) -> None:
         self.name = source.name
-        self.file, self._content = opener.open(source)
+        self.file, self._content, self._packing_losses = opener.open(source)
         self.is_remote = self._content.fetch is not None
         self.problems = dict.fromkeys(  # an ordered set
             Problem(f"profiler_{kind}", f"the profiler reported: {text}", self.file.path)
@@ -76,7 +76,15 @@ class Host:
 
     def align(self, alignment: Alignment) -> None:
         self.alignment = alignment
-        self.file.align(*alignment)
+        if not self.file.align(*alignment):
+            self.file = open_file(
+                self._content, self.file.path, self.name, self._options, alignment
+            )
+            self._data = None
+
+    def losses(self) -> list[Problem]:
+        """What salvage could not save. It is complete once the host is aligned."""
+        return self._packing_losses + losses_of(self.file)
 
     def close(self) -> None:
         self._data = None

@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from .. import _progress
 from .._errors import DecodeError
 from .._files import Location
-from .._native import TraceFile
+from .._native import PlaneData, TraceFile
+from .._problems import Problem
 from .diagnosis import GZIP_MAGIC, HEAD_SIZE, diagnose
 from .discovery import HostSource
 
 if TYPE_CHECKING:
     from .scratch import Extent, Scratch
+
+Alignment = tuple[int, int, int]  # see tfp_alignment
 
 _PIECE = 1 << 20
 _PLANE_TAG = b"\n"
@@ -44,6 +47,7 @@ class Content(NamedTuple):
 class Opened(NamedTuple):
     file: TraceFile
     content: Content
+    losses: list[Problem]  # of its packing
 
 
 class Opener:
@@ -57,24 +61,21 @@ class Opener:
     def open(self, source: HostSource) -> Opened:
         path = source.content.path if isinstance(source.content, Location) else None
         content = self._content(source)
+        losses: list[Problem] = []
         if content.read(0, len(GZIP_MAGIC)) == GZIP_MAGIC:
-            content = self._spool(_gunzip(content, path), "Unpacking")
+            pieces = _gunzip(content, path, losses if self.options.salvage else None)
+            content = self._spool(pieces, "Unpacking")
+        if self.options.salvage and content.fetch and content.extent:
+            content.fetch(0, content.extent[1])
+            content = content._replace(fetch=None)
         try:
-            file = TraceFile(
-                content.native,
-                path,
-                source.name,
-                self.options.threads,
-                keep_open=self.options.keep_open,
-                extent=content.extent,
-                fetch=content.fetch,
-            )
-            if not file.plane_count and not file.remarks():
+            file = open_file(content, path, source.name, self.options)
+            if not _is_trace(file, content):
                 raise DecodeError("this is not a profiler trace: it has no planes", path, 0)
         except DecodeError as error:
             verdict = diagnose(content.read(0, HEAD_SIZE))
             raise (DecodeError(verdict, path, 0) if verdict else error) from None
-        return Opened(file, content)
+        return Opened(file, content, losses)
 
     def close(self) -> None:
         if self._scratch:
@@ -131,6 +132,32 @@ class Opener:
             return self._scratch
 
 
+def open_file(
+    content: Content, path: str | None, host: str, options: Options, axis: Alignment | None = None
+) -> TraceFile:
+    return TraceFile(
+        content.native,
+        path,
+        host,
+        options.threads,
+        keep_open=options.keep_open,
+        extent=content.extent,
+        fetch=content.fetch,
+        salvage=options.salvage,
+        axis=axis,
+    )
+
+
+def _is_trace(file: TraceFile, content: Content) -> bool:
+    if not file.losses():
+        return bool(file.plane_count or file.remarks())
+    # Scraps of a file of another kind, or of one that was converted to text, would mislead.
+    planes = (PlaneData(file, number, {}, False) for number in range(file.plane_count))
+    return not diagnose(content.read(0, HEAD_SIZE)) and any(
+        plane.has_lines or plane.name not in ("", "<unknown plane>") for plane in planes
+    )
+
+
 def _read(path: str, offset: int, size: int) -> bytes:
     with open(path, "rb") as file:
         file.seek(offset)
@@ -158,7 +185,8 @@ class _ContentStream(io.RawIOBase):
         return len(data)
 
 
-def _gunzip(content: Content, path: str | None) -> Iterator[bytes]:
+def _gunzip(content: Content, path: str | None, losses: list[Problem] | None) -> Iterator[bytes]:
+    """Given a list for `losses`, it ends at damage, and notes that there."""
     import gzip
     import zlib
 
@@ -166,10 +194,9 @@ def _gunzip(content: Content, path: str | None) -> Iterator[bytes]:
     size = 0
     try:
         with gzip.GzipFile(fileobj=io.BufferedReader(packed, 16 * _PIECE)) as stream:
-            head = stream.read(HEAD_SIZE)
+            head = stream.peek(HEAD_SIZE)[:HEAD_SIZE]
             if not head.startswith(_PLANE_TAG) and (verdict := diagnose(head)):
                 raise DecodeError(verdict, path, 0)
-            yield head
             while piece := stream.read1(_PIECE):
                 size += len(piece)
                 _progress.report(packed.position, content.size)
@@ -181,4 +208,12 @@ def _gunzip(content: Content, path: str | None) -> Iterator[bytes]:
                     )
                 yield piece
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise DecodeError(f"the gzip data is damaged: {error}", path) from None
+        message = f"the gzip data is damaged: {error}"
+        if losses is None:
+            advice = "To read what is left, use salvage=True, or --salvage"
+            raise DecodeError(f"{message}. {advice}", path) from None
+        if not size:
+            raise DecodeError(message, path) from None
+        if not isinstance(error, EOFError):
+            message += ". What was unpacked before that may be wrong too"
+        losses.append(Problem("damaged_gzip", message, path))

@@ -12,6 +12,7 @@ from .._problems import Problem, warn
 from .alignment import align
 from .discovery import HostSource
 from .host import Host
+from .losses import warn_of
 from .opening import Opener, Options
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ class Run:
         self.left_out: list[Problem] = []
         self.paths = [s.content.absolute().path for s in sources if isinstance(s.content, Location)]
         self._open_all(sources)
+        if salvage:
+            for host in self.aligned_hosts():
+                losses = host.losses()
+                host.problems.update(dict.fromkeys(losses))
+                warn_of(losses)
 
     def aligned_hosts(self) -> list[Host]:
         """Aligning may index a host, so it waits until it is needed. Racing threads agree."""

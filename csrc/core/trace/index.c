@@ -141,7 +141,7 @@ bool tfp_index_add_events(tfp_index *index, size_t line_index, uint64_t chunk_be
                           tfp_range range, size_t count, tfp_error *error) {
     tfp_line *line = &index->lines.items[line_index];
     if (tfp_range_size(range) > TFP_MAX_EVENT_SIZE) {
-        return tfp_fail_data(error, range.begin, "an event is larger than 1 GiB");
+        return tfp_refuse(error, range.begin, "an event is larger than 1 GiB");
     }
     if (line->block_count == 0) {
         line->first_block = index->blocks.count;
@@ -253,7 +253,7 @@ static bool follow_chunk(void *context, tfp_task task, tfp_error *error) {
 static bool add_line(indexer *self, tfp_range range, tfp_error *error) {
     size_t line = self->index->lines.count;
     if (line == TFP_MAX_LINES) {
-        return tfp_fail_data(error, range.begin, "the trace has over 1,000,000 lines");
+        return tfp_refuse(error, range.begin, "the trace has over 1,000,000 lines");
     }
     for (uint64_t at = range.begin; at < range.end; at += TFP_CHUNK_SIZE) {
         bool is_inner = at > range.begin && range.end - at >= 2 * (uint64_t)TFP_CHUNK_SIZE;
@@ -286,9 +286,9 @@ static bool find_lines(indexer *self, const tfp_outline *outline, const tfp_plan
     tfp_bytes skimmed = tfp_slice_bytes(&outline->texts, header->name);
     return (id == header->id && name.size == skimmed.size &&
             memcmp(name.data, skimmed.data, name.size) == 0) ||
-           tfp_fail_data(error, header->range.begin,
-                         "a plane's name or id follows its content, which reading over a network "
-                         "does not support: download the file");
+           tfp_refuse(error, header->range.begin,
+                      "a plane's name or id follows its content, which reading over a network "
+                      "does not support: download the file");
 }
 
 static bool follow_chunks(indexer *self, size_t workers, const tfp_control *control,

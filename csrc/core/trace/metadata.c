@@ -69,7 +69,7 @@ static bool collect_ids(tfp_metadata *metadata, uint32_t tag, tfp_ids *map, tfp_
             metadata->ignored_entries++;
         } else if (ids.count == TFP_MAX_METADATA) {
             tfp_free(ids.items);
-            return tfp_fail_data(error, TFP_NO_OFFSET, "a plane has over 50,000,000 names");
+            return tfp_refuse(error, TFP_NO_OFFSET, "a plane has over 50,000,000 names");
         } else if (!TFP_PUSH(&ids, key)) {
             tfp_free(ids.items);
             return tfp_fail_memory(error);

@@ -37,7 +37,7 @@ static bool read_header(tfp_outline *outline, tfp_cursor *cursor, tfp_plane_head
         } else if (field.tag == TFP_PLANE_LINE) {
             header->has_lines = true;
             if (++*line_count > TFP_MAX_LINES) {
-                return tfp_fail_data(error, field.offset, "the trace has over 1,000,000 lines");
+                return tfp_refuse(error, field.offset, "the trace has over 1,000,000 lines");
             }
             if (cursor->fetch != NULL && header->name.size != 0) {
                 return skim_line(cursor, field.payload, &header->first_timestamp_ns, error);
@@ -55,7 +55,7 @@ static bool read_header(tfp_outline *outline, tfp_cursor *cursor, tfp_plane_head
 static bool add_plane(tfp_outline *outline, tfp_cursor *cursor, const tfp_far_field *field,
                       size_t *line_count, tfp_error *error) {
     if (outline->planes.count == TFP_MAX_PLANES) {
-        return tfp_fail_data(error, field->offset, "the trace has over 100,000 planes");
+        return tfp_refuse(error, field->offset, "the trace has over 100,000 planes");
     }
     tfp_plane_header header = {.range = field->payload};
     return read_header(outline, cursor, &header, line_count, error) &&
@@ -65,25 +65,33 @@ static bool add_plane(tfp_outline *outline, tfp_cursor *cursor, const tfp_far_fi
 static bool add_remark(tfp_outline *outline, tfp_cursor *cursor, const tfp_far_field *field,
                        tfp_error *error) {
     if (outline->remarks.count == TFP_MAX_REMARKS) {
-        return tfp_fail_data(error, field->offset, "the trace has over 1,000,000 warnings");
+        return tfp_refuse(error, field->offset, "the trace has over 1,000,000 warnings");
     }
     tfp_remark remark = {.tag = field->tag};
     return tfp_keep_slice(cursor, field->payload, &outline->texts, &remark.text, error) &&
            (TFP_PUSH(&outline->remarks, remark) || tfp_fail_memory(error));
 }
 
+bool tfp_outline_add(tfp_outline *outline, tfp_cursor *cursor, const tfp_far_field *field,
+                     size_t *line_count, tfp_error *error) {
+    switch (field->tag) {
+    case TFP_SPACE_PLANE:
+        return add_plane(outline, cursor, field, line_count, error);
+    case TFP_SPACE_ERROR:
+    case TFP_SPACE_WARNING:
+    case TFP_SPACE_HOSTNAME:
+        return add_remark(outline, cursor, field, error);
+    default:
+        return true;
+    }
+}
+
 bool tfp_outline_read(tfp_outline *outline, tfp_cursor *cursor, tfp_error *error) {
     size_t line_count = 0;
     for (tfp_range rest = {0, cursor->source->size}; rest.begin < rest.end;) {
         tfp_far_field field;
-        bool ok = tfp_cursor_next(cursor, &rest, &field, error);
-        if (ok && field.tag == TFP_SPACE_PLANE) {
-            ok = add_plane(outline, cursor, &field, &line_count, error);
-        } else if (ok && (field.tag == TFP_SPACE_ERROR || field.tag == TFP_SPACE_WARNING ||
-                          field.tag == TFP_SPACE_HOSTNAME)) {
-            ok = add_remark(outline, cursor, &field, error);
-        }
-        if (!ok) {
+        if (!tfp_cursor_next(cursor, &rest, &field, error) ||
+            !tfp_outline_add(outline, cursor, &field, &line_count, error)) {
             return false;
         }
     }

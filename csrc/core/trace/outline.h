@@ -43,6 +43,11 @@ TFP_MUST_CHECK bool tfp_keep_slice(tfp_cursor *cursor, tfp_range range, tfp_buff
  * first line is read no further. Indexing its lines later proves that name right. */
 TFP_MUST_CHECK bool tfp_outline_read(tfp_outline *outline, tfp_cursor *cursor, tfp_error *error);
 
+/* Takes in one field of the XSpace. `line_count` is of the file so far. */
+TFP_MUST_CHECK bool tfp_outline_add(tfp_outline *outline, tfp_cursor *cursor,
+                                    const tfp_far_field *field, size_t *line_count,
+                                    tfp_error *error);
+
 void tfp_outline_free(tfp_outline *outline);
 
 #endif

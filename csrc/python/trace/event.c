@@ -131,7 +131,7 @@ static PyObject *event_get_stats(event_object *self, void *Py_UNUSED(closure)) {
     if (is_malformed) {
         tfp_error error;
         tfp_fail_data(&error, self->offset, tfp_malformed_stat);
-        return tfpy_raise(data->file->state, &error, data->file->path);
+        return tfpy_trace_file_raise(data->file, &error);
     }
     return stats;
 }

@@ -58,7 +58,7 @@ static PyObject *sequence_item(sequence_object *self, Py_ssize_t position) {
     if (scan->recent.count != tfpy_scan_row_count(scan, (tfp_steps){step, step + 1})) {
         tfp_error error;
         tfp_fail_changed(&error);
-        return tfpy_raise(scan->data->file->state, &error, scan->data->file->path);
+        return tfpy_trace_file_raise(scan->data->file, &error);
     }
     return tfpy_new_event(self->line, &scan->recent, (size_t)(row - scan->first_rows[step]));
 }

@@ -13,12 +13,24 @@
 /* Taking the GIL can mean waiting for it, so only some polls do. */
 enum {
     POLLS_PER_CHECK = 32,
-    NO_DESCRIPTOR = -1
+    NO_DESCRIPTOR = -1,
+    LONGEST_REASON = 256,
 };
 
 static bool refuse_closed(void) {
     PyErr_SetString(PyExc_ValueError, "the trace is closed");
     return false;
+}
+
+PyObject *tfpy_trace_file_raise(const tfpy_trace_file *file, const tfp_error *error) {
+    tfp_error shown = *error;
+    char reason[LONGEST_REASON];
+    if (error->status == TFP_BAD_DATA && !error->is_refusal && !file->is_salvaged) {
+        PyOS_snprintf(reason, sizeof reason,
+                      "%s. To read what is left, use salvage=True, or --salvage", error->reason);
+        shown.reason = reason;
+    }
+    return tfpy_raise(file->state, &shown, file->path);
 }
 
 static void release_if_idle(tfpy_trace_file *file) {
@@ -96,7 +108,7 @@ bool tfpy_call_end(tfpy_call *call, bool ok) {
     call->file->users--;
     release_if_idle(call->file);
     if (!ok) {
-        tfpy_raise(call->file->state, &call->error, call->file->path);
+        tfpy_trace_file_raise(call->file, &call->error);
     }
     return ok;
 }
@@ -124,7 +136,7 @@ static bool fetch_during_call(void *owner, tfp_range range) {
     return ok;
 }
 
-static bool read_outline(tfpy_trace_file *file, bool is_whole_file) {
+static bool read_outline(tfpy_trace_file *file, bool is_whole_file, const tfp_alignment *axis) {
     bool is_remote = file->fetch != Py_None;
     tfpy_call call;
     if (!tfpy_call_begin(&call, file)) {
@@ -133,28 +145,49 @@ static bool read_outline(tfpy_trace_file *file, bool is_whole_file) {
     tfp_source *source = &file->source;
     tfp_cursor cursor = {source, &call.control, is_remote ? fetch_during_call : NULL};
     bool ok = (!is_whole_file || tfp_source_from_file(source, source->descriptor, &call.error)) &&
-              tfp_outline_read(&file->outline, &cursor, &call.error);
+              (file->is_salvaged ? tfp_salvage_read(&file->salvage, &file->outline, source, axis,
+                                                    &call.control, &call.error)
+                                 : tfp_outline_read(&file->outline, &cursor, &call.error));
     tfp_cursor_free(&cursor);
     return tfpy_call_end(&call, ok);
 }
 
+static bool parse_alignment(PyObject *numbers, tfp_alignment *alignment) {
+    long long absolute_from_ns;
+    long long origin_ns;
+    long long shift_ns;
+    if (!PyArg_ParseTuple(numbers, "LLL", &absolute_from_ns, &origin_ns, &shift_ns)) {
+        return false;
+    }
+    if (origin_ns < 0) {
+        PyErr_SetString(PyExc_ValueError, "the origin must not be negative");
+        return false;
+    }
+    *alignment = (tfp_alignment){absolute_from_ns, origin_ns, shift_ns};
+    return true;
+}
+
 static PyObject *file_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"content",   "path",   "host",  "threads",
-                               "keep_open", "extent", "fetch", NULL};
+    static char *keywords[] = {"content", "path",  "host",    "threads", "keep_open",
+                               "extent",  "fetch", "salvage", "axis",    NULL};
     PyObject *content;
     PyObject *path;
     PyObject *host;
     PyObject *extent = Py_None;
     PyObject *fetch = Py_None;
+    PyObject *axis = Py_None;
+    int salvage = false;
     int threads;
     int keep_open = true;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OOUi|$pOO", keywords, &content, &path, &host,
-                                     &threads, &keep_open, &extent, &fetch)) {
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OOUi|$pOOpO", keywords, &content, &path, &host,
+                                     &threads, &keep_open, &extent, &fetch, &salvage, &axis)) {
         return NULL;
     }
     unsigned long long base = 0;
     unsigned long long size = 0;
-    if (extent != Py_None && !PyArg_ParseTuple(extent, "KK", &base, &size)) {
+    tfp_alignment alignment = {.absolute_from_ns = INT64_MAX};
+    if ((extent != Py_None && !PyArg_ParseTuple(extent, "KK", &base, &size)) ||
+        (axis != Py_None && !parse_alignment(axis, &alignment))) {
         return NULL;
     }
     tfpy_trace_file *self = (tfpy_trace_file *)type->tp_alloc(type, 0);
@@ -169,12 +202,14 @@ static PyObject *file_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) 
     self->threads = (unsigned)TFP_MAX(threads, 1);
     self->keeps_open = keep_open;
     self->source = (tfp_source){.descriptor = NO_DESCRIPTOR, .base = base, .size = size};
-    self->alignment.absolute_from_ns = INT64_MAX;
+    self->is_salvaged = salvage;
+    self->alignment = alignment;
     if (PyBytes_Check(content)) {
         self->source.memory = (const uint8_t *)PyBytes_AS_STRING(content);
         self->source.size = (uint64_t)PyBytes_GET_SIZE(content);
     }
-    if (!read_outline(self, self->source.memory == NULL && extent == Py_None)) {
+    if (!read_outline(self, self->source.memory == NULL && extent == Py_None,
+                      axis == Py_None ? NULL : &alignment)) {
         Py_CLEAR(self);
     }
     return (PyObject *)self;
@@ -186,6 +221,7 @@ static void file_dealloc(tfpy_trace_file *self) {
     Py_DECREF(self->path);
     Py_DECREF(self->host);
     tfp_outline_free(&self->outline);
+    tfp_salvage_free(&self->salvage);
     tfpy_free_instance((PyObject *)self);
 }
 
@@ -195,18 +231,11 @@ static PyObject *file_close(tfpy_trace_file *self, PyObject *Py_UNUSED(ignored))
     Py_RETURN_NONE;
 }
 
+/* False if a salvage may hold times that overflow, and must be made again with this axis. */
 static PyObject *file_align(tfpy_trace_file *self, PyObject *args) {
-    long long absolute_from_ns;
-    long long origin_ns;
-    long long shift_ns;
-    if (!PyArg_ParseTuple(args, "LLL", &absolute_from_ns, &origin_ns, &shift_ns)) {
-        return NULL;
-    }
-    if (origin_ns < 0) {
-        return PyErr_Format(PyExc_ValueError, "the origin must not be negative");
-    }
-    self->alignment = (tfp_alignment){absolute_from_ns, origin_ns, shift_ns};
-    Py_RETURN_NONE;
+    return parse_alignment(args, &self->alignment)
+               ? PyBool_FromLong(tfp_salvage_fits(&self->salvage, self->alignment))
+               : NULL;
 }
 
 static PyObject *describe_remark(void *context, size_t i) {
@@ -222,6 +251,16 @@ static PyObject *file_remarks(tfpy_trace_file *self, PyObject *Py_UNUSED(ignored
     return tfpy_list_of(self->outline.remarks.count, describe_remark, &self->outline);
 }
 
+static PyObject *describe_loss(void *context, size_t i) {
+    const tfp_loss *loss = &((const tfp_salvage *)context)->losses.items[i];
+    return Py_BuildValue("iKKii", loss->kind, (unsigned long long)loss->offset,
+                         (unsigned long long)loss->amount, loss->plane, loss->line);
+}
+
+static PyObject *file_losses(tfpy_trace_file *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->salvage.losses.count, describe_loss, &self->salvage);
+}
+
 static PyObject *file_get_plane_count(tfpy_trace_file *self, void *Py_UNUSED(closure)) {
     return PyLong_FromSize_t(self->outline.planes.count);
 }
@@ -229,6 +268,7 @@ static PyObject *file_get_plane_count(tfpy_trace_file *self, void *Py_UNUSED(clo
 static PyMethodDef file_methods[] = {
     {"align", (PyCFunction)file_align, METH_VARARGS, "Set the time axis of later scans."},
     {"close", (PyCFunction)file_close, METH_NOARGS, "Close, once calls under way have ended."},
+    {"losses", (PyCFunction)file_losses, METH_NOARGS, "What salvage could not save."},
     {"remarks", (PyCFunction)file_remarks, METH_NOARGS, "The errors, warnings and host names."},
     {0},
 };

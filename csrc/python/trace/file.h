@@ -4,7 +4,7 @@
 
 #include "python/module.h"
 
-#include "core/trace/plane.h"
+#include "core/trace/salvage.h"
 
 /* The GIL guards every field. `source` changes only while there are no users. */
 typedef struct {
@@ -14,10 +14,11 @@ typedef struct {
     PyObject *fetch;   /* None, or a function that makes a range readable */
     PyObject *path, *host;
     unsigned threads;
-    bool keeps_open, is_closed;
+    bool keeps_open, is_closed, is_salvaged;
     size_t users;
     tfp_source source;
     tfp_outline outline;
+    tfp_salvage salvage;
     tfp_alignment alignment;
     const struct tfpy_message_class *event_class; /* XEvent, once it has been looked up */
 } tfpy_trace_file;
@@ -32,6 +33,9 @@ typedef struct {
 } tfpy_call;
 
 extern PyType_Spec tfpy_trace_file_spec;
+
+/* tfpy_raise, which for damage also says how to read the rest. */
+PyObject *tfpy_trace_file_raise(const tfpy_trace_file *file, const tfp_error *error);
 
 /* Releases the GIL, or returns false with an exception. */
 bool tfpy_call_begin(tfpy_call *call, tfpy_trace_file *file);

@@ -12,12 +12,12 @@ static bool begin_loading(tfpy_call *call, const tfpy_plane_data *data) {
 
 static bool build_index(const tfpy_plane_data *data, tfp_index *index, tfpy_call *call) {
     const tfpy_trace_file *file = data->file;
-    if (data->is_sketch) {
+    if (data->is_sketch && tfp_salvage_repair(&file->salvage, data->number) == NULL) {
         return tfp_index_sketch(index, &file->source, &file->outline, data->number, &call->control,
                                 &call->error);
     }
-    return tfp_index_build(index, &file->source, &file->outline, data->number, &call->control,
-                           &call->error);
+    return tfp_salvage_index(&file->salvage, index, &file->source, &file->outline, data->number,
+                             &call->control, &call->error);
 }
 
 bool tfpy_load_index(tfpy_plane_data *data) {
@@ -60,9 +60,9 @@ bool tfpy_load_metadata(tfpy_plane_data *data) {
         return false;
     }
     tfp_metadata metadata = {0};
-    bool ok = tfpy_call_end(&call, tfp_metadata_read(&metadata, &data->file->source,
-                                                     tfpy_plane_header(data)->range, &call.control,
-                                                     &call.error));
+    bool ok = tfpy_call_end(&call, tfp_salvage_metadata(&data->file->salvage, &metadata,
+                                                        &data->file->source, &data->file->outline,
+                                                        data->number, &call.control, &call.error));
     if (!ok || data->has_metadata || !install_metadata(data, &metadata)) {
         tfp_metadata_free(&metadata);
         return !PyErr_Occurred();
