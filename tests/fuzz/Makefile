@@ -1,0 +1,27 @@
+# For tools/fuzz, which runs it from the root. The tiny chunks put block boundaries in small inputs.
+OUT := build/fuzz
+UPB := third_party/upb
+SANITIZE := address,undefined
+FLAGS := -std=gnu11 -g -O1 -pthread -Icsrc -isystem $(UPB) -isystem $(UPB)/utf8_range
+CHECKED := $(FLAGS) -fno-sanitize-recover=all -DTFP_CHUNK_SIZE=384
+
+CORE := $(patsubst %.c,$(OUT)/%.o,$(shell find csrc/core -name '*.c') tests/core/exercise.c)
+UPB_SOURCES := $(shell find $(UPB)/ -name '*.c' -not -path '*decode_fast*')
+
+.SECONDARY:
+$(OUT)/bin/%: $(OUT)/tests/fuzz/%.o $(CORE)
+	mkdir -p $(@D)
+	clang $(CHECKED) -fsanitize=fuzzer,$(SANITIZE) $^ -o $@
+
+$(OUT)/bin/against_upb: $(UPB_SOURCES:%.c=$(OUT)/%.o)
+
+$(OUT)/%.o: %.c
+	mkdir -p $(@D)
+	clang $(CHECKED) -fsanitize=fuzzer-no-link,$(SANITIZE) -MMD -MP -c $< -o $@
+
+# upb is the judge, not the subject, so it is not instrumented.
+$(OUT)/$(UPB)/%.o: $(UPB)/%.c
+	mkdir -p $(@D)
+	clang $(FLAGS) -w -c $< -o $@
+
+-include $(CORE:.o=.d) $(wildcard $(OUT)/tests/fuzz/*.d)

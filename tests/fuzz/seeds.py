@@ -1,0 +1,86 @@
+"""Writes first inputs for a fuzz target, cut from our fixtures: seeds.py TARGET FOLDER.
+
+Most targets take their options from an input's last byte.
+"""
+
+import sys
+from pathlib import Path
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+sys.path.insert(0, str(FIXTURES.parent))
+
+from support import official  # noqa: E402
+from support.build import Ref, event, line, plane, space  # noqa: E402
+
+
+def pieces_of_a_real_trace():
+    for stored in official.XSpace.FromString((FIXTURES / "cpu_jax.xplane.pb").read_bytes()).planes:
+        for each in stored.lines[:8]:
+            del each.events[12:]
+            piece = official.XPlane(id=stored.id, name=stored.name, lines=[each])
+            for item in each.events:
+                piece.event_metadata[item.metadata_id].name = stored.event_metadata[
+                    item.metadata_id
+                ].name[:12]
+                for stat in item.stats:
+                    piece.stat_metadata[stat.metadata_id].CopyFrom(
+                        stored.stat_metadata[stat.metadata_id]
+                    )
+            yield space(piece)
+
+
+def traces():
+    nested = [event("ab"[i % 2], 10 * i, 300 - 20 * i) for i in range(15)]
+    varied = line(
+        "varied",
+        event("a", 20, 5, n=1, x=0.5, text="t", raw=b"\0", ref=Ref("n"), big=2**63),
+        event("b", 3, 40, display_name="B", shared={"n": "shared"}),
+        event("c", 0, 9, occurrences=3, min_duration_ps=1, self_duration_ps=4),
+    )
+    short = [line(name, *nested[:2], timestamp_ns=4) for name in "xyz"]
+    built = [
+        space(plane("/host:CPU", line("main", *nested), line("back", *nested[::-1]))),
+        space(plane("/device:GPU:0", varied, cores=2), start_ns=10**18, warnings=["w"]),
+        space(plane("a", *short), plane("b", *short), hostnames=["h"]),
+        space(plane("flat", line("many", *(event("a", i) for i in range(300))))),
+    ]
+    return [data + b"\0" for data in (*built, *pieces_of_a_real_trace())]
+
+
+def payloads(path):
+    data = path.read_bytes()
+    while data:
+        size = int.from_bytes(data[:8], "little")
+        yield data[12 : 12 + size]
+        data = data[size + 16 :]
+
+
+def dump_files():
+    for choices, suffix in enumerate(("execution", "graph_execution_traces")):
+        for path in sorted(FIXTURES.glob(f"dumps/*/*.{suffix}")):
+            yield path.read_bytes()[:1500] + bytes([choices])
+
+
+def tensors():
+    for path in sorted(FIXTURES.glob("dumps/*/*.graph_execution_traces")):
+        for payload in list(payloads(path))[:40]:
+            trace = official.DebugEvent.FromString(payload).graph_execution_trace
+            yield trace.tensor_proto.SerializeToString()
+
+
+SEEDS = {
+    "against_upb": traces,
+    "delimited": lambda: [b"\x03abc\x00\x80\x01" + bytes(128)],
+    "details": lambda: [b"regs:32 static_shared:0 grid:4,1,1\nblock:128,1,1 occ_pct:12.5"],
+    "dump_scan": dump_files,
+    "export": traces,
+    "records": dump_files,
+    "salvage": traces,
+    "tensor": tensors,
+    "trace": traces,
+}
+
+if __name__ == "__main__":
+    target, folder = sys.argv[1:]
+    for number, seed in enumerate(dict.fromkeys(SEEDS[target]())):
+        Path(folder, f"seed-{number}").write_bytes(seed)
