@@ -9,7 +9,7 @@
 #ifdef TFP_INJECT_FAULTS
 #include <stdatomic.h>
 
-static _Atomic int64_t countdown;
+static _Atomic int64_t countdown, live_count;
 
 int64_t tfp_fail_allocation(int64_t nth) {
     int64_t left = atomic_exchange(&countdown, nth);
@@ -19,9 +19,23 @@ int64_t tfp_fail_allocation(int64_t nth) {
 static bool fault_is_due(void) {
     return atomic_load(&countdown) > 0 && atomic_fetch_sub(&countdown, 1) == 1;
 }
+
+int64_t tfp_live_allocations(void) {
+    return atomic_load(&live_count);
+}
+
+static void *counted(void *block, int change) {
+    atomic_fetch_add(&live_count, block != NULL ? change : 0);
+    return block;
+}
 #else
 static bool fault_is_due(void) {
     return false;
+}
+
+static void *counted(void *block, int change) {
+    (void)change;
+    return block;
 }
 #endif
 
@@ -35,12 +49,12 @@ static size_t request_size(size_t count, size_t size) {
 
 void *tfp_alloc(size_t count, size_t size) {
     size_t bytes = request_size(count, size);
-    return bytes ? malloc(bytes) : NULL;
+    return bytes ? counted(malloc(bytes), 1) : NULL;
 }
 
 void *tfp_alloc_zeroed(size_t count, size_t size) {
     size_t bytes = request_size(count, size);
-    return bytes ? calloc(1, bytes) : NULL;
+    return bytes ? counted(calloc(1, bytes), 1) : NULL;
 }
 
 void *tfp_alloc_large(size_t count, size_t size) {
@@ -57,11 +71,12 @@ void *tfp_alloc_large(size_t count, size_t size) {
 
 void *tfp_realloc(void *block, size_t count, size_t size) {
     size_t bytes = request_size(count, size);
-    return bytes ? realloc(block, bytes) : NULL;
+    bool is_new = block == NULL;
+    return bytes ? counted(realloc(block, bytes), is_new) : NULL;
 }
 
 void tfp_free(void *block) {
-    free(block);
+    free(counted(block, -1));
 }
 
 void *tfp_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t size) {

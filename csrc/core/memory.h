@@ -41,6 +41,8 @@ void *tfp_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t
 #ifdef TFP_INJECT_FAULTS
 /* Fails the nth allocation from now (0: none). Returns what was left of the previous countdown. */
 int64_t tfp_fail_allocation(int64_t nth);
+/* How many blocks have been allocated and not freed. */
+int64_t tfp_live_allocations(void);
 #endif
 
 #endif

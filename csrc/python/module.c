@@ -49,6 +49,10 @@ static PyObject *fail_allocation(PyObject *Py_UNUSED(module), PyObject *argument
     long long nth = PyLong_AsLongLong(argument);
     return PyErr_Occurred() ? NULL : PyLong_FromLongLong(tfp_fail_allocation(nth));
 }
+
+static PyObject *live_allocations(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    return PyLong_FromLongLong(tfp_live_allocations());
+}
 #endif
 
 static int import_errors(PyObject *module) {
@@ -86,6 +90,7 @@ static void module_free(void *module) {
 static PyMethodDef module_methods[] = {
 #ifdef TFP_INJECT_FAULTS
     {"fail_allocation", fail_allocation, METH_O, "Make the nth allocation from now fail."},
+    {"live_allocations", live_allocations, METH_NOARGS, "Count the blocks not yet freed."},
 #endif
     {0},
 };

@@ -1,14 +1,10 @@
 """Nothing leaks, and running out of memory is a MemoryError."""
 
 import contextlib
-import gc
 import io
-import itertools
-import os
-import sys
-import tracemalloc
 
 import pytest
+from support.leaks import assert_each_failed_allocation_raises, assert_flat, injects_faults
 from support.records import DUMPS, copy_dump, file_of, framed
 
 import tfproto
@@ -63,39 +59,9 @@ def work(request, tmp_path):
 @pytest.mark.filterwarnings("error::ResourceWarning", "error::pytest.PytestWarning")
 def test_repeated_use_is_flat(work):
     types = (_native.RecordReader, _native.TensorScan, tfproto.DebugEvent, DecodeError)
-
-    def state(rounds):
-        for _ in range(rounds):
-            work()
-        gc.collect()
-        # The cache of attribute look-ups holds on to their names.
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        files = len(os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else 0
-        only_native = [tracemalloc.Filter(True, f"*{os.sep}tfproto{os.sep}_*")]
-        blocks = len(tracemalloc.take_snapshot().filter_traces(only_native).traces)
-        return blocks, files, [sys.getrefcount(each) for each in types]
-
-    work()
-    tracemalloc.start()
-    try:
-        (blocks, *before), (later_blocks, *after) = state(5), state(40)
-    finally:
-        tracemalloc.stop()
-    assert after == before
-    assert later_blocks - blocks < 40
+    assert_flat(work, types)
 
 
-@pytest.mark.skipif(not hasattr(_native, "fail_allocation"), reason="needs the checked build")
+@injects_faults
 def test_each_failed_allocation_is_a_memory_error(work):
-    work()
-    for nth in itertools.count(1):
-        _native.fail_allocation(nth)
-        try:
-            work()
-        except MemoryError:
-            continue
-        finally:
-            left = _native.fail_allocation(0)
-        assert left > 0, f"the failure of allocation {nth} went unnoticed"
-        break
-    assert nth > 1
+    assert_each_failed_allocation_raises(work)

@@ -7,7 +7,7 @@
       (memcpy((to)->items, (from)->items, (from)->count * sizeof *(from)->items),                  \
        (to)->count = (from)->count)))
 
-const tfp_repair *tfp_salvage_repair(const tfp_salvage *salvage, size_t plane) {
+static const tfp_repair *repair_of(const tfp_salvage *salvage, size_t plane) {
     return plane < salvage->repairs.count ? salvage->repairs.items[plane] : NULL;
 }
 
@@ -23,7 +23,7 @@ bool tfp_salvage_fits(const tfp_salvage *salvage, tfp_alignment alignment) {
 bool tfp_salvage_index(const tfp_salvage *salvage, tfp_index *index, const tfp_source *source,
                        const tfp_outline *outline, size_t plane, const tfp_control *control,
                        tfp_error *error) {
-    const tfp_repair *repair = tfp_salvage_repair(salvage, plane);
+    const tfp_repair *repair = repair_of(salvage, plane);
     if (repair == NULL) {
         return tfp_index_build(index, source, outline, plane, control, error);
     }
@@ -36,7 +36,7 @@ bool tfp_salvage_index(const tfp_salvage *salvage, tfp_index *index, const tfp_s
 bool tfp_salvage_metadata(const tfp_salvage *salvage, tfp_metadata *metadata,
                           const tfp_source *source, const tfp_outline *outline, size_t plane,
                           const tfp_control *control, tfp_error *error) {
-    const tfp_repair *repair = tfp_salvage_repair(salvage, plane);
+    const tfp_repair *repair = repair_of(salvage, plane);
     if (repair == NULL) {
         return tfp_metadata_read(metadata, source, outline->planes.items[plane].range, control,
                                  error);

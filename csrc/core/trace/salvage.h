@@ -49,9 +49,6 @@ TFP_MUST_CHECK bool tfp_salvage_read(tfp_salvage *salvage, tfp_outline *outline,
 /* True proves that there is no need to read again with this alignment. */
 bool tfp_salvage_fits(const tfp_salvage *salvage, tfp_alignment alignment);
 
-/* NULL for a plane that needed none. */
-const tfp_repair *tfp_salvage_repair(const tfp_salvage *salvage, size_t plane);
-
 /* These two are tfp_index_build and tfp_metadata_read for a plane that may have been repaired. */
 TFP_MUST_CHECK bool tfp_salvage_index(const tfp_salvage *salvage, tfp_index *index,
                                       const tfp_source *source, const tfp_outline *outline,

@@ -12,7 +12,7 @@ static bool begin_loading(tfpy_call *call, const tfpy_plane_data *data) {
 
 static bool build_index(const tfpy_plane_data *data, tfp_index *index, tfpy_call *call) {
     const tfpy_trace_file *file = data->file;
-    if (data->is_sketch && tfp_salvage_repair(&file->salvage, data->number) == NULL) {
+    if (data->is_sketch) {
         return tfp_index_sketch(index, &file->source, &file->outline, data->number, &call->control,
                                 &call->error);
     }
