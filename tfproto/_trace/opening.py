@@ -173,15 +173,18 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
 class _ContentStream(io.RawIOBase):
     def __init__(self, content: Content) -> None:
         self._content = content
-        self.position = 0
+        self._position = 0
 
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._position
+
     def readinto(self, buffer: Any) -> int:
-        data = self._content.read(self.position, len(buffer))
+        data = self._content.read(self._position, len(buffer))
         buffer[: len(data)] = data
-        self.position += len(data)
+        self._position += len(data)
         return len(data)
 
 
@@ -190,17 +193,17 @@ def _gunzip(content: Content, path: str | None, losses: list[Problem] | None) ->
     import gzip
     import zlib
 
-    packed = _ContentStream(content)
+    packed = io.BufferedReader(_ContentStream(content), 16 * _PIECE)
     size = 0
     try:
-        with gzip.GzipFile(fileobj=io.BufferedReader(packed, 16 * _PIECE)) as stream:
+        with gzip.GzipFile(fileobj=packed) as stream:
             head = stream.peek(HEAD_SIZE)[:HEAD_SIZE]
             if not head.startswith(_PLANE_TAG) and (verdict := diagnose(head)):
                 raise DecodeError(verdict, path, 0)
             while piece := stream.read1(_PIECE):
                 size += len(piece)
-                _progress.report(packed.position, content.size)
-                if size > _GUNZIP_ALLOWANCE + _GUNZIP_RATIO * packed.position:
+                _progress.report(packed.tell(), content.size)
+                if size > _GUNZIP_ALLOWANCE + _GUNZIP_RATIO * packed.tell():
                     raise DecodeError(
                         f"it unpacks to over {_GUNZIP_RATIO} times its size, which no real trace "
                         "does. If you trust it, gunzip it yourself",
