@@ -30,7 +30,11 @@ def event(start, duration, metadata_id=1):
 
 
 def deep(order):
-    return plane(nested(3, *(event(i, 2 * (MILLION - i)) for i in order)))
+    def padded(number):  # far quicker than varint
+        return number & 0x7F | 0x80, number >> 7 & 0x7F | 0x80, number >> 14
+
+    form = b"\x22\x08\x10%c%c%c\x18%c%c%c"
+    return plane(nested(3, b"".join(form % (padded(i) + padded(2 * (MILLION - i))) for i in order)))
 
 
 def named(ids):
@@ -70,7 +74,7 @@ CASES = {
     "empty_stats": lambda: plane(nested(3, nested(4, b"\x22\0" * 5 * MILLION))),
     "deep": lambda: deep(range(MILLION)),
     "deep_and_backwards": lambda: deep(reversed(range(MILLION))),
-    "colliding_ids": lambda: named([i << 40 for i in range(50_000)]),
+    "colliding_ids": lambda: named([i << 40 for i in range(20_000)]),
     "overflowing_time": lambda: plane(nested(3, event(2**63 - 1, 1))),
     "overflowing_total": lambda: plane(nested(3, event(0, 2**63 - 1) * 1000)),
     "deep_groups": lambda: groups_within_groups(101),

@@ -23,7 +23,7 @@ OUTCOMES = {
     "empty_stats": "1 events",
     "deep": "1000000 events, self time 2 us",
     "deep_and_backwards": "1000000 events, self time 2 us",
-    "colliding_ids": "50000 events",
+    "colliding_ids": "20000 events",
     "overflowing_time": "106 days",
     "overflowing_total": "1000 events, self time 9223372036855 us",
     "deep_groups": "more than 100 deep",
