@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import random
 import subprocess
 import sys
 
@@ -204,3 +205,21 @@ def test_xprof_finds_the_same_ops_in_the_saved_devices(tmp_path, name):
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     whole, cut = map(json.loads, output.splitlines()[-2:])
     assert cut == whole != []
+
+
+@pytest.mark.filterwarnings("ignore::tfproto.DataWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_a_salvaged_trace_saves_as_a_valid_file(seed):
+    rng = random.Random(seed)
+    data = bytearray(_saved(tfproto.open_trace(CPU_JAX).select(start_ps=242 * 10**9)))
+    for _ in range(seed):
+        at = rng.randrange(len(data))
+        data[at : at + 8] = rng.randbytes(8)
+    salvaged = tfproto.open_trace(data[: len(data) - rng.randrange(1, 30_000)], salvage=True)
+    saved = _saved(salvaged)
+    official.XSpace.FromString(saved)
+    before, after = (
+        [(each.start_ps, each.duration_ps) for each in trace.events()]
+        for trace in (salvaged, tfproto.open_trace(saved))
+    )
+    assert after == before != []
