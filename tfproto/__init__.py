@@ -28,7 +28,8 @@ _EXPORTS = {
     "_debug.program": ("Graph", "Op"),
     "_debug.tensors": ("TensorSummary", "to_numpy"),
     "_debug.views": ("ExecutionRecord", "GraphTraceRecord"),
-    "_records": ("read_records", "write_records"),
+    "_records.reading": ("read_records",),
+    "_records.writing": ("write_records",),
     "_messages.classes": ("Message",),
     "_messages.delimited": ("read_delimited", "write_delimited"),
     "debug_event_pb2": (
@@ -90,8 +91,8 @@ if TYPE_CHECKING:
     from ._native import Line as Line
     from ._native import Plane as Plane
     from ._problems import Problem as Problem
-    from ._records import read_records as read_records
-    from ._records import write_records as write_records
+    from ._records.reading import read_records as read_records
+    from ._records.writing import write_records as write_records
     from ._trace.discovery import list_runs as list_runs
     from ._trace.trace import Trace as Trace
     from ._trace.trace import compare as compare

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import glob
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +14,9 @@ from ._problems import require
 
 StrPath: TypeAlias = "str | os.PathLike[str]"
 StorageOptions: TypeAlias = "Mapping[str, Any] | None"
+Source: TypeAlias = "StrPath | bytes | bytearray | memoryview | BinaryIO"
 
+GZIP_START = b"\x1f\x8b\x08"
 REMOTE_BLOCK_SIZE = 16 << 20
 _WEB = ("http://", "https://")
 _DEEPEST_WEB_FOLDER = 16
@@ -149,6 +152,18 @@ class Location(NamedTuple):
 
     def _siblings(self, paths: Any) -> list[Location]:
         return [self._replace(path=path) for path in sorted(paths)]
+
+
+def location_or_stream(source: Source, storage_options: StorageOptions) -> Location | BinaryIO:
+    """What a reader of one file was given, with bytes as a stream."""
+    if isinstance(source, str | os.PathLike):
+        return Location.of(source, storage_options)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        kind = type(source).__name__
+        raise TypeError(f"expected a path, a URL, bytes or a binary stream, not {kind}")
+    return source
 
 
 def _raise(error: OSError) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import io
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
@@ -72,6 +74,16 @@ def replacing_files(
         shutil.rmtree(staging, ignore_errors=True)
         if is_new and not os.listdir(folder):
             os.rmdir(folder)
+
+
+def write_all(stream: BinaryIO, data: bytes | memoryview) -> None:
+    """An unbuffered stream may take only a part, and one that does not block may take nothing."""
+    written: int | None = stream.write(data)
+    while written != len(data) and isinstance(stream, io.RawIOBase):
+        if written is None:
+            raise BlockingIOError(errno.EAGAIN, "the stream is full, and does not block")
+        data = memoryview(data)[written:]
+        written = stream.write(data)
 
 
 def _partial_name() -> str:

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from support import official
+from support.messages import nested
 from support.samples import CPU_JAX, FIXTURES, sample
 
 from tfproto import DecodeError, Frame, NoMatchError, open_debug_info
@@ -97,3 +98,14 @@ def test_other_files_are_refused():
 )
 def test_whose_frame_it_is(path, expected):
     assert is_library(Frame(path, 1, "f")) == expected
+
+
+def test_other_protos_of_a_model_are_not_taken_for_debug_info():
+    node = nested(1, nested(1, b"x") + nested(2, b"Const"))
+    saved_model = b"\x08\x01" + nested(2, nested(1, nested(4, b"serve")) + nested(2, b""))
+    graph_def = node + nested(2, nested(1, nested(1, nested(1, b"function"))))
+    for data in saved_model, graph_def, nested(2, nested(1, b"\xff")):
+        with pytest.raises(DecodeError, match="some other message"):
+            open_debug_info(data)
+    with pytest.raises(TypeError, match="expected a path"):
+        open_debug_info(official.GraphDebugInfo())

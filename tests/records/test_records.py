@@ -270,3 +270,47 @@ def test_ctrl_c(is_endless):
     finally:
         timer.join()
         signal.signal(signal.SIGINT, old)
+
+
+@pytest.mark.parametrize("compression", COMPRESSORS)
+def test_compression_is_told_from_a_slow_stream(compression):
+    payloads = [b"record %d" % number for number in range(1000)]
+    packed = COMPRESSORS[compression](framed(*payloads))
+    assert list(read_records(Trickle(packed, 5))) == payloads
+
+
+@pytest.mark.parametrize("compression", COMPRESSORS)
+def test_a_followed_file_may_be_empty_before_it_is_compressed(tmp_path, monkeypatch, compression):
+    path = tmp_path / "live"
+    path.touch()
+    monkeypatch.setattr("time.sleep", lambda _: path.write_bytes(COMPRESSORS[compression](DATA)))
+    with read_records(path, follow=True) as records:
+        assert [next(records) for _ in PAYLOADS] == PAYLOADS
+
+
+def test_following_reports_all_damage_and_goes_on_after_ctrl_c(tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("time.sleep", interrupt)
+    path = tmp_path / "live"
+    path.write_bytes((flipped(framed(b"bad"), 100) + framed(b"good")) * 30)
+    with read_records(path, follow=True, salvage=True) as records:
+        with pytest.warns(DataWarning) as caught, pytest.raises(KeyboardInterrupt):
+            list(records)
+        assert len(caught) == 21
+        assert "10 more records are damaged; skipped 190 bytes" in str(caught[-1].message)
+        with path.open("ab") as stream:
+            stream.write(framed(b"later"))
+        assert next(records) == b"later"
+
+
+class Full(io.RawIOBase):
+    def write(self, data):
+        return None
+
+
+@pytest.mark.parametrize("write", [write_records, tfproto.write_delimited])
+def test_a_full_stream_that_does_not_block_is_an_error(write):
+    with pytest.raises(BlockingIOError):
+        write(Full(), [tfproto.XLine(id=1)])

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from .._debug.events import read_debug_events
 from .._errors import DecodeError
 from .._files import Location
-from .._records import read_records
+from .._records.reading import read_records
 from .._text import printable
 from ..debug_event_pb2 import DebugEvent
 

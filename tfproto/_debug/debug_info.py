@@ -12,9 +12,8 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from .._errors import DecodeError
-from .._files import Location, StorageOptions, StrPath
+from .._files import GZIP_START, Location, Source, StorageOptions, location_or_stream
 from .._problems import Problem, no_match
-from .._records import detect_compression
 from ..graph_debug_info_pb2 import GraphDebugInfo
 from .frames import UNKNOWN_PATH, Frame, as_text, user_frame
 
@@ -28,43 +27,43 @@ _MAX_SIZE = 1 << 30
 _BLOCK_SIZE = 16 << 20
 
 
-def open_debug_info(
-    source: StrPath | bytes | BinaryIO, *, storage_options: StorageOptions = None
-) -> DebugInfo:
+def open_debug_info(source: Source, *, storage_options: StorageOptions = None) -> DebugInfo:
     """Open a GraphDebugInfo, in the old layout or the current one.
 
     `source` is a file or a SavedModel's folder, as a path or an fsspec URL, or else bytes or a
     binary stream.
     """
-    path = None
-    if isinstance(source, str | os.PathLike):
-        location = Location.of(source, storage_options)
-        found = _find_file(location) if location.is_folder() else location
-        if found is None:
-            raise FileNotFoundError(
-                errno.ENOENT,
-                f"No debug/{FILE_NAME}, which tf.saved_model.SaveOptions(save_debug_info=True) "
-                "writes, is in",
-                location.path,
-            )
-        path = found.path
-        with found.open() as stream:
+    place = location_or_stream(source, storage_options)
+    if isinstance(place, Location):
+        file = _file_of(place)
+        path = file.path
+        with file.open() as stream:
             data = _read(stream, path)
-    elif isinstance(source, bytes | bytearray | memoryview):
-        data = bytes(source)
     else:
-        data = _read(source, path)
-    if detect_compression(data[:_SNIFFED_SIZE]) == "gzip":
+        path, data = None, _read(place, None)
+    if data.startswith(GZIP_START):
         data = _gunzipped(data, path)
     try:
         message = GraphDebugInfo.FromString(data)
     except DecodeError:
         raise DecodeError("not a GraphDebugInfo, or a damaged one", path) from None
-    info = DebugInfo(message, path)
-    # Nearly any other message parses too, as unknown fields or as files with strange names.
-    if not len(info) and (message.UnknownFields() or not all(map(str.isprintable, info.files))):
+    if _is_another_message(message):
         raise DecodeError("not a GraphDebugInfo: it holds some other message", path)
-    return info
+    return DebugInfo(message, path)
+
+
+def _is_another_message(message: GraphDebugInfo) -> bool:
+    """Nearly any message parses, as unknown fields or as nodes and files with strange names."""
+    nodes = [*message.name_to_trace_id, *message.traces]
+    if not nodes and message.UnknownFields():
+        return True
+    return not all(
+        isinstance(name, str) and name.isprintable() for name in nodes or _files(message)
+    )
+
+
+def _files(message: GraphDebugInfo) -> list[str]:
+    return [as_text(name) for name in message.files]
 
 
 def is_debug_info(location: Location) -> bool:
@@ -77,6 +76,18 @@ def is_debug_info(location: Location) -> bool:
         return False  # Looking into a pipe would use it up.
     with location.open() as stream:
         return _FIRST_FILE.match(stream.read(_SNIFFED_SIZE)) is not None
+
+
+def _file_of(location: Location) -> Location:
+    file = _find_file(location) if location.is_folder() else location
+    if file is None:
+        raise FileNotFoundError(
+            errno.ENOENT,
+            f"No debug/{FILE_NAME}, which tf.saved_model.SaveOptions(save_debug_info=True) "
+            "writes, is in",
+            location.path,
+        )
+    return file
 
 
 def _find_file(folder: Location) -> Location | None:
@@ -108,8 +119,8 @@ class DebugInfo:
     def __init__(self, message: GraphDebugInfo, path: str | None) -> None:
         self._message = message
         self._path = path
-        self._files = [as_text(name) for name in message.files]
-        self._keys = {as_text(key): key for key in (*message.name_to_trace_id, *message.traces)}
+        self._files = _files(message)
+        self._keys = {*message.name_to_trace_id, *message.traces}
         self._problems: dict[str, Problem] = {}
 
     @property
@@ -132,7 +143,7 @@ class DebugInfo:
 
         The function may be left out of the name if only one has such an op.
         """
-        key = self._keys[self._resolve(node)]
+        key = self._resolve(node)
         message = self._message
         if key in message.traces:
             trace = message.traces[key]

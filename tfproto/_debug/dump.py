@@ -13,7 +13,7 @@ from .._files import Location, StorageOptions, StrPath
 from .._problems import Problem, no_match
 from .alerts import Alert, dropped_records, find_alerts, mode_names
 from .program import Graph, Process, Program
-from .runs import CLIENT_SUFFIXES, SUFFIXES, FileSet, Run, anchored
+from .runs import CLIENT_SUFFIXES, SUFFIXES, FileSet, Run
 from .storage import DumpFile, Log, Place
 from .views import ExecutionRecord, GraphTraceRecord, parse_event
 from .watched import View, Watched
@@ -39,7 +39,7 @@ def open_dump(
     warning, unless `run_id` picks one. With `salvage`, damaged records are skipped and listed in
     `problems`; without it they raise DecodeError.
     """
-    return Dump(anchored(Location.of(source, storage_options)), run_id, salvage)
+    return Dump(Location.of(source, storage_options).absolute(), run_id, salvage)
 
 
 class Dump:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
+from typing import BinaryIO
 
-from .._files import Location, StorageOptions
+from .._files import Location, Source, StorageOptions, location_or_stream
 from .._problems import warn
-from .._records import RecordFile, RecordIterator, RecordSource, iterate
+from .._records.reading import RecordFile, RecordIterator, iterate
 from ..debug_event_pb2 import DebugEvent
-from .runs import SUFFIXES, Run, anchored
+from .runs import SUFFIXES, Run
 
 
 def read_debug_events(
-    source: RecordSource,
+    source: Source,
     *,
     follow: bool = False,
     salvage: bool = False,
@@ -26,18 +26,17 @@ def read_debug_events(
     frames, graphs, executions, graph traces. The other arguments are those of `read_records`.
     """
 
-    def opened(file: RecordSource | Location) -> RecordFile:
+    def opened(file: Location | BinaryIO) -> RecordFile:
         return RecordFile(file, compression=compression, salvage=salvage, message_type=DebugEvent)
 
-    is_path = isinstance(source, str | os.PathLike)
-    location = Location.of(source, storage_options) if is_path else None  # type: ignore[arg-type]
-    if location is None or not location.is_folder():
+    place = location_or_stream(source, storage_options)
+    if not isinstance(place, Location) or not place.is_folder():
         if run_id is not None:
             raise ValueError("run_id= picks a run in a folder, but this is a single file")
-        file = opened(location or source)
+        file = opened(place)
         return iterate(lambda: [file], follow=follow)
 
-    run = Run(anchored(location), run_id)
+    run = Run(place.absolute(), run_id)
     for problem in run.problems:
         warn(str(problem))
     files: dict[str, RecordFile] = {}

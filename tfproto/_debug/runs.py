@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import errno
-import os
 import re
 from collections.abc import Iterable
 
 from .._errors import DecodeError
 from .._files import Location
 from .._problems import Problem, no_match
-from .._records import RecordFile
+from .._records.reading import RecordFile
 from ..debug_event_pb2 import DebugEvent
 
 # In the order in which they refer to each other.
@@ -180,10 +179,3 @@ def is_dump(location: Location) -> bool:
     return name is not None and any(
         prefix == name[1] for _, prefix in group_files(location.parent.files())
     )
-
-
-def anchored(location: Location) -> Location:
-    """The same place, whatever the working directory becomes."""
-    if location.is_remote:
-        return location
-    return location._replace(path=os.path.abspath(location.path))

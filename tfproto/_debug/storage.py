@@ -13,14 +13,14 @@ from .. import _native, _progress
 from .._errors import DecodeError
 from .._files import Location
 from .._problems import Problem, warn
-from .._records import BLOCK_SIZE, CUT_STREAM, Content, Losses, detect_compression
+from .._records.content import BLOCK_SIZE, HEAD_SIZE, Content, detect_compression
+from .._records.losses import Losses
 
 Place: TypeAlias = tuple[int, int]
 """The offset of a record, and its number."""
 _Read: TypeAlias = Callable[[int, int], bytes]
 
 MAX_UNPACKED_SIZE = 64 << 30
-_HEAD_SIZE = 1024
 _WINDOW_SIZE = 32 << 10
 _LENGTH_SIZE = 8
 _FRAMING_SIZE = 16
@@ -99,7 +99,7 @@ class _Copy:
                 _progress.report(0 if self._content.is_compressed else self._size, source_size)
             self._content.close()
         if self._content.is_cut:
-            self._losses.cut(CUT_STREAM)
+            self._losses.cut_compressed()
         if self._content.is_compressed:
             return self._size
         return source_size if source_size <= self._size else None
@@ -143,7 +143,7 @@ class DumpFile:
         """A function that reads exactly what is asked, and the size of the content."""
         if self._copy is None and not self.location.is_remote:
             with open(self.path, "rb") as stream:
-                head = stream.read(_HEAD_SIZE)
+                head = stream.read(HEAD_SIZE)
                 if not head.startswith(self._head):
                     raise self._changed()
                 self._head = head

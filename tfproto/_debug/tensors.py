@@ -12,7 +12,7 @@ from .._problems import require
 if TYPE_CHECKING:
     import numpy as np
 
-    from .._records import Serializable
+    from .._records.writing import Serializable
 
 MAX_FILL_BYTES = 256 << 20
 COUNTS = ("neg_inf", "pos_inf", "nan", "negative", "zero", "positive")
@@ -71,7 +71,9 @@ def named(shape: tuple[int | None, ...] | None, facts: tuple[Any, ...]) -> Tenso
 
 
 def to_numpy(
-    tensor_proto: Serializable | bytes, *, max_fill_bytes: int = MAX_FILL_BYTES
+    tensor_proto: Serializable | bytes | bytearray | memoryview,
+    *,
+    max_fill_bytes: int = MAX_FILL_BYTES,
 ) -> np.ndarray[Any, Any]:
     """The array in a TensorProto: ours, TensorFlow's, or its serialized bytes.
 
@@ -82,11 +84,11 @@ def to_numpy(
     DecodeError is raised if filling them in would take more than `max_fill_bytes`.
     """
     numpy = require("numpy", "to_numpy()")
-    if not isinstance(tensor_proto, bytes):
+    if not isinstance(tensor_proto, bytes | bytearray | memoryview):
         if getattr(getattr(tensor_proto, "DESCRIPTOR", None), "name", None) != "TensorProto":
             raise TypeError(f"expected a TensorProto, not {type(tensor_proto).__name__}")
         tensor_proto = tensor_proto.SerializeToString()
-    number, shape, stored = _native.read_tensor(tensor_proto)
+    number, shape, stored = _native.read_tensor(bytes(tensor_proto))
     name = _native.dtype_name(number)
     if stored is None:
         what = "holds no value" if number == 0 else f"is of type {name}, which has no array form"

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import io
-import os
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, TypeVar
 
 from .._errors import DecodeError
-from .._files import Location, StorageOptions, StrPath
+from .._files import GZIP_START, Location, Source, StorageOptions, StrPath, location_or_stream
 from .._native import parse_delimited
-from .._output import replacing
+from .._output import replacing, write_all
 from .classes import Message
 
 AnyMessage = TypeVar("AnyMessage", bound=Message)
@@ -18,12 +16,10 @@ AnyMessage = TypeVar("AnyMessage", bound=Message)
 _READ_AHEAD = 1 << 15
 # A damaged length must not reserve memory for bytes that are not there.
 _LARGEST_READ = 1 << 24
-# As a frame, this would open a group, which no schema here has.
-_GZIP_START = b"\x1f\x8b\x08"
 
 
 def read_delimited(
-    source: StrPath | bytes | bytearray | memoryview | BinaryIO,
+    source: Source,
     message_type: type[AnyMessage],
     *,
     storage_options: StorageOptions = None,
@@ -34,14 +30,13 @@ def read_delimited(
     messages before it have been yielded.
     """
     parse_delimited(message_type, b"", [], None, 0)  # Refuses a wrong type at once.
-    if isinstance(source, str | os.PathLike):
-        return _read_file(Location.of(source, storage_options), message_type)
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _read_stream(io.BytesIO(source), message_type, None, _READ_AHEAD)
-    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
-        raise TypeError(f"expected a path, bytes or a binary stream, not {type(source).__name__}")
+    place = location_or_stream(source, storage_options)
+    if isinstance(place, Location):
+        return _read_file(place, message_type)
+    if place is not source:
+        return _read_stream(place, message_type, None, _READ_AHEAD)
     name = getattr(source, "name", None)
-    return _read_stream(source, message_type, name if isinstance(name, str) else None, 0)
+    return _read_stream(place, message_type, name if isinstance(name, str) else None, 0)
 
 
 def _read_file(location: Location, message_type: type[AnyMessage]) -> Iterator[AnyMessage]:
@@ -63,7 +58,8 @@ def _read_stream(
                 raise DecodeError("the stream ends in the middle of a message", path, offset)
             return
         block = b"".join(pieces)
-        if offset == 0 and block.startswith(_GZIP_START):
+        # As a frame, these bytes would open a group, which no schema here has.
+        if offset == 0 and block.startswith(GZIP_START):
             raise DecodeError("the stream is gzipped: pass it through gzip.open()", path, offset)
         messages: list[AnyMessage] = []
         try:
@@ -86,10 +82,7 @@ def write_delimited(target: StrPath | BinaryIO, messages: Iterable[Message]) -> 
             if not hasattr(message, "SerializeToString"):
                 raise TypeError(f"expected a message, not {type(message).__name__}")
             payload = message.SerializeToString()
-            frame = _varint(len(payload)) + payload
-            # An unbuffered pipe or socket may take only part.
-            while frame and (written := stream.write(frame)) is not None:
-                frame = frame[written:]
+            write_all(stream, _varint(len(payload)) + payload)
             count += 1
     return count
 

@@ -1,0 +1,125 @@
+"""Iterating over the records of TFRecord files."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, BinaryIO, TypeVar
+
+from .. import _native
+from .._files import Location, Source, StorageOptions, location_or_stream
+from .content import Content
+from .losses import Losses
+
+_T = TypeVar("_T")
+
+_LOCAL_POLL_SECONDS = 0.05
+_REMOTE_POLL_SECONDS = 2.0
+
+
+def read_records(
+    source: Source,
+    *,
+    compression: str | None = None,
+    follow: bool = False,
+    salvage: bool = False,
+    storage_options: StorageOptions = None,
+) -> RecordIterator[bytes]:
+    """Iterate over the payloads of a TFRecord file, in constant memory.
+
+    `source` is a path, an fsspec URL, bytes or a binary stream, which is left open. `compression`
+    is "gzip" or "zlib"; by default it is told from the content.
+
+    A file that ends inside a record gives every whole record and a DataWarning, and with `follow`
+    the iterator waits for more instead. A bad checksum raises DecodeError, and with `salvage` the
+    damage is skipped with a DataWarning.
+    """
+    place = location_or_stream(source, storage_options)
+    file = RecordFile(place, compression=compression, salvage=salvage)
+    return iterate(lambda: [file], follow=follow)
+
+
+class RecordFile:
+    """A native reader over a source. Once exhausted it can be iterated again for newer records."""
+
+    def __init__(
+        self,
+        source: Location | BinaryIO,
+        *,
+        compression: str | None = None,
+        salvage: bool = False,
+        message_type: type[Any] | None = None,
+    ) -> None:
+        self.location = source if isinstance(source, Location) else None
+        self._losses = Losses(self.location.path if self.location else None, salvage)
+        self._content = Content(source, self._losses, compression)
+        self.reader: _native.RecordReader[Any] = _native.RecordReader(
+            self._content.read, self._losses.damaged, salvage, message_type=message_type
+        )
+
+    def pause(self) -> None:
+        """Call this at the end of a file that is being followed, and `finish` otherwise."""
+        self._losses.sum_up()
+
+    def finish(self) -> None:
+        self._losses.finish(self.reader)
+        if self._content.is_cut and not self.reader.pending:
+            self._losses.cut_compressed()
+
+    def close(self) -> None:
+        self.reader.close()
+        self._content.close()
+
+
+class RecordIterator(itertools.chain[_T]):
+    """An iterator over records. Its file closes at the end, on `close()` or when it is dropped."""
+
+    # As a chain, it runs no Python code between the records of one file.
+    _readers: Generator[Iterator[_T]]
+    _files: Callable[[], Iterable[RecordFile]]
+
+    def _paths(self) -> list[str]:
+        """The files that it reads."""
+        return [file.location.path for file in self._files() if file.location]
+
+    def close(self) -> None:
+        """Stop iterating, and close the file."""
+        self._readers.close()
+
+    def __enter__(self) -> RecordIterator[_T]:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def iterate(files: Callable[[], list[RecordFile]], *, follow: bool) -> RecordIterator[Any]:
+    """The records of some files in turn. To follow them, `files` is asked again each round."""
+    readers = _readers(files, follow)
+    iterator: Any = RecordIterator.from_iterable(readers)
+    iterator._readers, iterator._files = readers, files
+    return iterator  # type: ignore[no-any-return]
+
+
+def _readers(files: Callable[[], list[RecordFile]], follow: bool) -> Generator[Iterator[Any]]:
+    while True:
+        current = files()
+        for file in current:
+            try:
+                yield file.reader
+                if follow:
+                    file.pause()
+                else:
+                    file.finish()
+            except BaseException:
+                file.close()
+                raise
+            if not follow:
+                file.close()
+        if not follow:
+            return
+        is_remote = any(file.location and file.location.is_remote for file in current)
+        delay = _REMOTE_POLL_SECONDS if is_remote else _LOCAL_POLL_SECONDS
+        # An empty iterator does the waiting, because Ctrl-C in a generator would end it for good.
+        yield itertools.islice(map(time.sleep, [delay]), 1, 1)
