@@ -154,3 +154,14 @@ def test_a_merge_reaches_an_unset_field_below_a_set_one():
     location = event.execution.code_location
     event.MergeFrom(DebugEvent(execution={"code_location": {"host_name": "h"}}))
     assert location.host_name == "h"
+
+
+def test_a_deep_copy_of_a_repeated_field_is_one_too():
+    wire = XLine(events=[{"stats": [{"str_value": "kept"}]}]).SerializeToString()
+    for line in XLine.FromString(wire), XLine.FromString(wire).freeze():
+        events = copy.deepcopy(line.events)
+        events.add(metadata_id=2)
+        events[0].metadata_id = 1
+        assert [event.metadata_id for event in events] == [1, 2]
+        assert events[0].stats[0].str_value == "kept"
+        assert line.SerializeToString() == wire

@@ -264,3 +264,13 @@ def test_classes_describe_themselves():
     ]
     assert "offset_ps" in dir(XEvent())
     assert XEvent().IsInitialized()
+
+
+def test_a_dict_holds_text_even_for_a_string_that_is_not_utf_8():
+    assert GraphDebugInfo.FromString(nested(1, b"caf\xe9")).to_dict() == {"files": ["caf\\xe9"]}
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_cpp_types_are_the_official_ones(cls):
+    for field in cls.DESCRIPTOR.fields:
+        assert field.cpp_type == twin(cls).DESCRIPTOR.fields_by_name[field.name].cpp_type

@@ -87,6 +87,8 @@ class FieldDescriptor(_Named):
     TYPE_DOUBLE, TYPE_FLOAT, TYPE_INT64, TYPE_UINT64, TYPE_INT32, TYPE_FIXED64 = range(1, 7)
     TYPE_FIXED32, TYPE_BOOL, TYPE_STRING, TYPE_GROUP, TYPE_MESSAGE, TYPE_BYTES = range(7, 13)
     TYPE_UINT32, TYPE_ENUM, TYPE_SFIXED32, TYPE_SFIXED64, TYPE_SINT32, TYPE_SINT64 = range(13, 19)
+    CPPTYPE_INT32, CPPTYPE_INT64, CPPTYPE_UINT32, CPPTYPE_UINT64, CPPTYPE_DOUBLE = range(1, 6)
+    CPPTYPE_FLOAT, CPPTYPE_BOOL, CPPTYPE_ENUM, CPPTYPE_STRING, CPPTYPE_MESSAGE = range(6, 11)
     LABEL_OPTIONAL, LABEL_REQUIRED, LABEL_REPEATED = range(1, 4)
 
     is_required = False
@@ -113,6 +115,24 @@ class FieldDescriptor(_Named):
             or self.containing_oneof is not None
             or message.file._syntax != "proto3"
         )
+
+    @property
+    def cpp_type(self) -> int:
+        """The kind of value, whatever its encoding."""
+        return {
+            self.TYPE_INT32: self.CPPTYPE_INT32,
+            self.TYPE_INT64: self.CPPTYPE_INT64,
+            self.TYPE_UINT32: self.CPPTYPE_UINT32,
+            self.TYPE_UINT64: self.CPPTYPE_UINT64,
+            self.TYPE_FIXED64: self.CPPTYPE_UINT64,
+            self.TYPE_DOUBLE: self.CPPTYPE_DOUBLE,
+            self.TYPE_FLOAT: self.CPPTYPE_FLOAT,
+            self.TYPE_BOOL: self.CPPTYPE_BOOL,
+            self.TYPE_ENUM: self.CPPTYPE_ENUM,
+            self.TYPE_STRING: self.CPPTYPE_STRING,
+            self.TYPE_BYTES: self.CPPTYPE_STRING,
+            self.TYPE_MESSAGE: self.CPPTYPE_MESSAGE,
+        }[self.type]
 
     @property
     def default_value(self) -> Any:

@@ -65,6 +65,8 @@ class Writer(NamedTuple):
             return _write_real(value, field.type == Field.TYPE_FLOAT)
         if field.type == Field.TYPE_BYTES:
             return base64.b64encode(value).decode()
+        if isinstance(value, bytes):  # A proto2 string that is not UTF-8.
+            return value.decode(errors="backslashreplace")
         if field.enum_type and not self.enum_numbers and value in field.enum_type.values_by_number:
             return field.enum_type.values_by_number[value].name
         return value

@@ -300,6 +300,20 @@ static PyObject *repeated_numbers(tfpy_container *self, PyObject *Py_UNUSED(igno
     return Py_BuildValue("CnN", formats[self->field->type].kind, (Py_ssize_t)size, memory);
 }
 
+/* The copy is the field of a new message, which only it keeps alive. */
+static PyObject *repeated_deepcopy(tfpy_container *self, PyObject *Py_UNUSED(memo)) {
+    tfpy_node root;
+    if (!tfpy_new_root(self->field->owner, 0, &root)) {
+        return NULL;
+    }
+    PyObject *copy = tfpy_view_container(&root, self->field);
+    tfpy_arena_release(root.place.arena);
+    if (copy != NULL && !tfpy_extend((tfpy_container *)copy, (PyObject *)self, false)) {
+        Py_CLEAR(copy);
+    }
+    return copy;
+}
+
 static PyObject *repeated_repr(PyObject *self) {
     return tfpy_container_repr(self, &PyList_Type);
 }
@@ -339,6 +353,8 @@ static const PyMethodDef repeated_methods[] = {
      "remove($self, value, /)\n--\n\nRemove the first element that equals `value`."},
     {"clear", TFPY_METHOD(repeated_clear), METH_NOARGS,
      "clear($self, /)\n--\n\nRemove all elements."},
+    {"__deepcopy__", TFPY_METHOD(repeated_deepcopy), METH_O,
+     "__deepcopy__($self, memo, /)\n--\n\nA deep, mutable copy that belongs to no message."},
     {"_numbers", TFPY_METHOD(repeated_numbers), METH_NOARGS, NULL},
     {"_reorder", TFPY_METHOD(repeated_reorder), METH_O, NULL},
     {0},
