@@ -82,3 +82,11 @@ assert not {"numpy", "pandas", "pyarrow", "google.protobuf", "fsspec"} & set(sys
 """
     done = subprocess.run([sys.executable, "-c", script, SOUND], capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_info_takes_the_run_id_that_the_warning_offers(run, tmp_path):
+    write_set(tmp_path, run_id="old", start=1)
+    write_set(tmp_path, run_id="new", start=2)
+    assert "--run-id" in run("info", tmp_path)[2]
+    _, out, _ = run("info", tmp_path, "--run-id", "old", "--format", "json")
+    assert json.loads(out)["run_id"] == "old"

@@ -288,3 +288,42 @@ def test_http_with_storage_options():
         assert len(list(tfproto.read_records(url, **options))) == 5
         assert len(list(read_debug_events(url, **options))) == 5
         assert len(tfproto.open_debug_info(f"{server.url}/by_id.pb", **options)) == 74
+
+
+@pytest.mark.filterwarnings("ignore::tfproto.DataWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_records_keep_their_indexes_while_several_workers_write(tmp_path, seed):
+    chance = random.Random(seed)
+    unwritten = {
+        host: framed(*(trace(f"{host}{n}", chance.random(), concise(nan=1)) for n in range(8)))
+        for host in "abc"
+    }
+
+    def write_some():
+        for start, host in enumerate(unwritten):
+            path = tmp_path / f"tfdbg_events.{start:010}.{host}.graph_execution_traces"
+            if not path.exists():
+                if host == "a" and chance.random() < 0.5:
+                    continue
+                write_set(tmp_path, host=host, start=start)
+            size = chance.choice([0, 50, 300])
+            with path.open("ab") as stream:
+                stream.write(unwritten[host][:size])
+            unwritten[host] = unwritten[host][size:]
+
+    write_some()
+    dump = tfproto.open_dump(tmp_path)
+    seen = []
+    while any(unwritten.values()):
+        if chance.random() < 0.7:
+            seen += dump.graph_traces(start=len(seen))
+        write_some()
+        dump.refresh()
+    seen += dump.graph_traces(start=len(seen))
+
+    names = [each.op_name for each in seen]
+    assert sorted(names) == [f"{host}{n}" for host in "abc" for n in range(8)]
+    health = dump.health()
+    for records in seen, dump.graph_traces(), dump.alerts(), health.itertuples():
+        assert sorted((each.index, each.op_name) for each in records) == list(enumerate(names))
+    assert [each.op_name for each in dump.graph_traces(start=7)] == names[7:]

@@ -5,7 +5,9 @@ from __future__ import annotations
 from .._files import Location
 
 
-def describe(path: str, *, salvage: bool = False) -> dict[str, object] | None:
+def describe(
+    path: str, *, run_id: str | None = None, salvage: bool = False
+) -> dict[str, object] | None:
     """Plain facts about a dump or debug info, or None if the path is neither."""
     location = Location.of(path)
     if not location.exists():
@@ -15,7 +17,7 @@ def describe(path: str, *, salvage: bool = False) -> dict[str, object] | None:
     if is_dump(location):
         from .._debug.dump import open_dump
 
-        return open_dump(path, salvage=salvage)._facts()
+        return open_dump(path, run_id=run_id, salvage=salvage)._facts()
 
     from .._debug.debug_info import is_debug_info, open_debug_info
 

@@ -15,15 +15,18 @@ from . import debug_info, rendering, selecting
 def configure(parser: argparse.ArgumentParser, command: str) -> None:
     selecting.add_source(parser, "an .xplane.pb file, a debugger dump or a debug-info file")
     selecting.add_options(parser)
+    parser.add_argument("--run-id", dest="run", metavar="ID", help="which run of a debugger dump")
     rendering.add_options(parser, table_rows=0)
     parser.set_defaults(handler=_run)
 
 
 def _run(arguments: argparse.Namespace) -> int:
     is_single = len(arguments.source) == 1 and arguments.source != ["-"]
-    facts = (
-        debug_info.describe(arguments.source[0], salvage=arguments.salvage) if is_single else None
-    )
+    facts = None
+    if is_single:
+        facts = debug_info.describe(
+            arguments.source[0], run_id=arguments.run, salvage=arguments.salvage
+        )
     if facts is None:
         _describe_trace(arguments)
     elif arguments.format == "json":

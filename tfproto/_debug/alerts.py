@@ -12,6 +12,7 @@ from .._problems import Problem
 from ..debug_event_pb2 import TensorDebugMode
 from .frames import Frame
 from .program import Edge, Graph, Op, Program
+from .series import Series
 from .tensors import TensorSummary
 from .traceback import traceback_lines
 from .views import ExecutionRecord, GraphTraceRecord
@@ -185,8 +186,9 @@ def mode_names(files: Sequence[Watched[Any]]) -> list[str]:
     return [known.get(mode, str(mode)) for mode in modes]
 
 
-def find_alerts(files: Sequence[Watched[Any]], program: Program) -> Iterator[Alert]:
-    """`files` has the graph traces first, which win a tie since a call ends after its ops."""
+def find_alerts(all_series: Sequence[Series[Any]], program: Program) -> Iterator[Alert]:
+    """The graph traces must be first, to win a tie, since a call ends after its ops."""
+    files = [watched for series in all_series for watched in series.files]
     for watched in files:
         watched.update_index()
     _check_modes(files, program)
@@ -197,20 +199,19 @@ def find_alerts(files: Sequence[Watched[Any]], program: Program) -> Iterator[Ale
     if not all(watched.file.is_whole for watched in files):
         notes.append("part of the dump could not be read; see its problems")
 
-    first_indexes = {True: 0, False: 0}
-    streams = []
-    for order, watched in enumerate(files):
-        streams.append(_keyed(watched.alerts(), order, first_indexes[watched.has_traces]))
-        first_indexes[watched.has_traces] += watched.count
+    counts = {watched: watched.count for watched in files}
+    numberings = [one for series in all_series for one in series.numberings(counts).values()]
+    streams = (_keyed(watched.alerts(), order) for order, watched in enumerate(files))
     return (
-        Alert(files[order], row, index, notes) for _, order, row, index in heapq.merge(*streams)
+        Alert(files[order], row, numberings[order].index_of(number), notes)
+        for _, order, row, number in heapq.merge(*streams)
     )
 
 
 def _keyed(
-    alerts: Iterator[tuple[float, int, int]], order: int, first_index: int
+    alerts: Iterator[tuple[float, int, int]], order: int
 ) -> Iterator[tuple[float, int, int, int]]:
-    return ((time, order, row, first_index + number) for time, number, row in alerts)
+    return ((time, order, row, number) for time, number, row in alerts)
 
 
 def _check_modes(files: Sequence[Watched[Any]], program: Program) -> None:

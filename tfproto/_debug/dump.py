@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from .. import _display as display
@@ -14,14 +14,14 @@ from .._problems import Problem, no_match
 from .alerts import Alert, dropped_records, find_alerts, mode_names
 from .program import Graph, Process, Program
 from .runs import CLIENT_SUFFIXES, SUFFIXES, FileSet, Run
-from .storage import DumpFile, Log, Place
+from .series import Series
+from .storage import START, DumpFile, Log, Place
 from .views import ExecutionRecord, GraphTraceRecord, parse_event
-from .watched import View, Watched
+from .watched import Watched
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_WATCHED = {"graph_execution_traces": GraphTraceRecord, "execution": ExecutionRecord}
 _WORKER_SUFFIXES = ("metadata", "graph_execution_traces")
 
 
@@ -56,7 +56,12 @@ class Dump:
         self._lock = threading.RLock()
         self._processes: dict[str, Process] = {}
         self._files: dict[tuple[str, str], DumpFile] = {}
-        self._watched: dict[tuple[str, str], Watched[Any]] = {}
+        self._traces = Series(GraphTraceRecord)
+        self._executions = Series(ExecutionRecord)
+        self._series: dict[str, Series[Any]] = {
+            "graph_execution_traces": self._traces,
+            "execution": self._executions,
+        }
         self._read_until: dict[DumpFile, Place] = {}
         self._load()
 
@@ -111,11 +116,14 @@ class Dump:
 
     def executions(self, start: int = 0) -> Iterator[ExecutionRecord]:
         """Each eager op and top-level function call, from the index `start` on."""
-        return _records(self._watching("execution"), start)
+        return self._executions.records(start)
 
     def graph_traces(self, start: int = 0) -> Iterator[GraphTraceRecord]:
-        """Each tensor computed inside a graph, worker by worker, from the index `start` on."""
-        return _records(self._watching("graph_execution_traces"), start)
+        """Each tensor computed inside a graph, from the index `start` on.
+
+        They come worker by worker, and those that a refresh brings in come after all the others.
+        """
+        return self._traces.records(start)
 
     def health(self) -> pd.DataFrame:
         """One row for each watched tensor, in time order.
@@ -125,7 +133,7 @@ class Dump:
         """
         from .health import health_table
 
-        return health_table(self._watching(*_WATCHED))
+        return health_table([self._traces, self._executions])
 
     def alerts(self) -> Iterator[Alert]:
         """Every tensor with an Inf or a NaN, in time order.
@@ -133,7 +141,7 @@ class Dump:
         Raises Error if the dump's mode records no values, and warns if the circular buffer has
         probably dropped earlier records.
         """
-        return find_alerts(self._watching(*_WATCHED), self._program)
+        return find_alerts([self._traces, self._executions], self._program)
 
     def first_alert(self) -> Alert | None:
         """The earliest tensor with an Inf or a NaN, or None. See `alerts`."""
@@ -142,7 +150,7 @@ class Dump:
     @_progress.tracked("Checking the dump")
     def check(self) -> list[Problem]:
         """Read every record and follow every reference. Returns `problems`."""
-        files = self._watching(*_WATCHED)
+        files = self._watching()
         for watched in files:
             watched.update_index()
         if dropped := dropped_records(files, self._program):
@@ -158,6 +166,8 @@ class Dump:
         """Take in what has been written since, reading nothing twice. True if there was any."""
         with self._lock:
             before = self._sizes()
+            self._traces.seal()
+            self._executions.seal()
             self._run.refresh()
             self._log.forget_curable()
             self._load()
@@ -166,9 +176,8 @@ class Dump:
     def _sizes(self) -> list[int]:
         return [file.size for file in self._files.values()]
 
-    def _watching(self, *suffixes: str) -> list[Watched[Any]]:
-        keys = ((files.stem, suffix) for suffix in suffixes for files in self._run.sets)
-        return [self._watched[key] for key in keys if key in self._watched]
+    def _watching(self) -> list[Watched[Any]]:
+        return [*self._traces.files, *self._executions.files]
 
     @_progress.tracked("Opening the dump")
     def _load(self) -> None:
@@ -181,7 +190,7 @@ class Dump:
                     self._measure(files, suffix)
         try:
             for (stem, suffix), file in reversed(self._files.items()):
-                if suffix not in _WATCHED:
+                if suffix not in self._series:
                     self._read_program(file, self._processes[stem])
         finally:
             self._program.settle()
@@ -194,13 +203,13 @@ class Dump:
             return
         process = self._processes.setdefault(files.stem, Process(self._program, files.host))
         file = self._files[key] = DumpFile(files.files[suffix], self._log, self._salvage)
-        if suffix in _WATCHED:
-            self._watched[key] = Watched[Any](file, process, _WATCHED[suffix])
+        if series := self._series.get(suffix):
+            series.add(Watched(file, process, series.view))
 
     def _read_program(self, file: DumpFile, process: Process) -> None:
         if not file.size:
             return
-        with file.records(self._read_until.get(file, (0, 0))) as (reader, losses):
+        with file.records(self._read_until.get(file, START)) as (reader, losses):
             for payload in reader:
                 try:
                     event = parse_event(payload, file.path, reader.offset)
@@ -210,7 +219,7 @@ class Dump:
                     # Frames name a source file by its position, which damage can make uncertain.
                     is_counted = file.is_counted and losses.is_counted
                     self._program.add(event, reader.number if is_counted else None, process)
-                self._read_until[file] = reader.next_offset, reader.next_number
+                self._read_until[file] = Place.after(reader)
 
     def _note_absences(self) -> None:
         def size(files: FileSet, suffix: str) -> int:
@@ -230,10 +239,10 @@ class Dump:
         """For `tfproto info`. This reads the whole dump."""
         problems = self.check()
 
-        def count(suffix: str) -> int:
-            return sum(watched.count for watched in self._watching(suffix))
+        def count(series: Series[Any]) -> int:
+            return sum(watched.count for watched in series.files)
 
-        files = self._watching(*_WATCHED)
+        files = self._watching()
         is_checked = any(watched.index.has_values for watched in files)
         return {
             "kind": "debugger dump",
@@ -247,15 +256,15 @@ class Dump:
             "source_files": len(self.source_paths),
             "graphs": len(self.graphs),
             "ops": sum(len(graph.ops) for graph in self.graphs),
-            "executions": count("execution"),
-            "graph_traces": count("graph_execution_traces"),
+            "executions": count(self._executions),
+            "graph_traces": count(self._traces),
             "alerts": sum(watched.alert_count for watched in files) if is_checked else None,
             "problems": [str(problem) for problem in problems],
         }
 
     def _report(self) -> display.Card:
-        def size(suffix: str) -> str:
-            return display.size(sum(watched.file.size for watched in self._watching(suffix)))
+        def size(series: Series[Any]) -> str:
+            return display.size(sum(watched.file.size for watched in series.files))
 
         graphs = self.graphs
         ops = display.counted(sum(len(graph.ops) for graph in graphs), "op")
@@ -265,8 +274,8 @@ class Dump:
             ("TensorFlow", self.tensorflow_version or "unknown"),
             ("hosts", ", ".join(self.hosts)),
             ("graphs", f"{len(graphs):,}, with {ops}"),
-            ("executions", size("execution")),
-            ("graph traces", size("graph_execution_traces")),
+            ("executions", size(self._executions)),
+            ("graph traces", size(self._traces)),
         ]
         rows += (("problem", f"{each.code}: {each}") for each in self._log)
         return display.Card(f"Dump of run {self.run_id or 'without id'}", display.abridged(rows))
@@ -276,9 +285,3 @@ class Dump:
 
     def _repr_html_(self) -> str:
         return self._report().html()
-
-
-def _records(files: Sequence[Watched[View]], start: int) -> Iterator[View]:
-    first_index = 0
-    for watched in files:
-        first_index += yield from watched.records(first_index, start)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _native
-from .storage import new_scan
+from .series import Numbering, Series
 from .tensors import COUNTS
 from .watched import Site, Watched, traced_output
 
@@ -27,27 +27,30 @@ class _Labels(NamedTuple):
     host: str
 
 
-def health_table(files: Sequence[Watched[Any]]) -> pd.DataFrame:
+def health_table(all_series: Sequence[Series[Any]]) -> pd.DataFrame:
     scans: list[_native.TensorScan] = []
+    counts: dict[Watched[Any], int] = {}
     sites: list[_Labels] = []
     shapes: list[tuple[int | None, ...] | None] = []
-    bases: dict[str, list[int]] = {"index": [], "site": [], "shape": []}
-    first_indexes = {True: 0, False: 0}
-    for watched in files:
-        scan = new_scan(traces=watched.has_traces, columns=True)
-        bases["index"].append(first_indexes[watched.has_traces])
+    bases: dict[str, list[int]] = {"site": [], "shape": []}
+    for watched in (watched for series in all_series for watched in series.files):
+        scan = _native.TensorScan(traces=watched.has_traces, columns=True)
         bases["site"].append(len(sites))
         bases["shape"].append(len(shapes))
-        first_indexes[watched.has_traces] += watched.file.scan(scan)
+        counts[watched] = watched.file.scan(scan)
         sites += (_describe(watched, site) for site in scan.sites())
         shapes += scan.shapes()
         scans.append(scan)
+    numberings = [one for series in all_series for one in series.numberings(counts).values()]
 
     def joined(name: str) -> np.ndarray[Any, Any]:
         """Each column leaves C only when its turn comes, which keeps the peak near the result."""
         parts = [np.frombuffer(scan.take_column(_COLUMNS.index(name)), np.int64) for scan in scans]
         for part, base in zip(parts, bases.get(name, ()), strict=False):
             np.add(part, base, out=part, where=part >= 0)
+        if name == "index":
+            for part, numbering in zip(parts, numberings, strict=True):
+                _renumber(part, numbering)
         return np.concatenate([*parts, np.empty(0, np.int64)])
 
     wall_time = joined("wall_time").view(np.float64)
@@ -74,6 +77,13 @@ def health_table(files: Sequence[Watched[Any]]) -> pd.DataFrame:
     }
     table.update((name, _nullable(joined(name)[order])) for name in (*COUNTS, "rank"))
     return pd.DataFrame(table, copy=False)
+
+
+def _renumber(numbers: np.ndarray[Any, Any], numbering: Numbering) -> None:
+    """Turn the ascending record numbers of one file into indexes, in place."""
+    spans = np.split(numbers, np.searchsorted(numbers, numbering.firsts[1:]))
+    for span, shift in zip(spans, numbering.shifts, strict=True):
+        span += shift
 
 
 def _describe(watched: Watched[Any], site: Site) -> _Labels:

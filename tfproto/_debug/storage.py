@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from .. import _native, _progress
 from .._errors import DecodeError
@@ -16,8 +15,6 @@ from .._problems import Problem, warn
 from .._records.content import BLOCK_SIZE, HEAD_SIZE, Content, detect_compression
 from .._records.losses import Losses
 
-Place: TypeAlias = tuple[int, int]
-"""The offset of a record, and its number."""
 _Read: TypeAlias = Callable[[int, int], bytes]
 
 MAX_UNPACKED_SIZE = 64 << 30
@@ -32,6 +29,20 @@ _CURED_BY_WRITING = {
     "no_tensors",
     "truncated_file",
 }
+
+
+class Place(NamedTuple):
+    """Where a record starts, and how many come before it."""
+
+    offset: int
+    number: int
+
+    @classmethod
+    def after(cls, progress: _native.RecordReader[Any] | _native.TensorScan) -> Place:
+        return cls(progress.next_offset, progress.next_number)
+
+
+START = Place(0, 0)
 
 
 class Log:
@@ -169,20 +180,20 @@ class DumpFile:
         yield copy.read, size
 
     @contextlib.contextmanager
-    def records(self, start: Place) -> Iterator[tuple[_native.RecordReader[bytes], Losses]]:
-        """A reader that the caller runs to its end."""
+    def records(
+        self, begin: Place, end: Place | None = None
+    ) -> Iterator[tuple[_native.RecordReader[bytes], Losses]]:
+        """A reader that the caller runs to `end`, which by default is that of the file."""
         losses = self._losses()
         with self._opened() as (read, size):
+            stop = end.offset if end else size
 
             def read_block(offset: int) -> bytes:
                 _progress.report(offset, size)
-                return read(offset, max(min(BLOCK_SIZE, size - offset), 0))
+                return read(offset, max(min(BLOCK_SIZE, stop - offset), 0))
 
             reader: _native.RecordReader[Any] = _native.RecordReader(
-                read_block,
-                losses.damaged,
-                self._salvage,
-                start,
+                read_block, losses.damaged, self._salvage, begin
             )
             try:
                 yield reader, losses
@@ -193,7 +204,7 @@ class DumpFile:
     @_progress.tracked("Reading the dump")
     def scan(self, scan: _native.TensorScan) -> int:
         """Add the records that `scan` has not seen. Returns how many the file has in all."""
-        with self.records((scan.next_offset, scan.next_number)) as (reader, _):
+        with self.records(Place.after(scan)) as (reader, _):
             scan.extend(reader)
         return reader.next_number
 
@@ -218,7 +229,3 @@ class DumpFile:
         """Whether no record so far was damaged or cut."""
         lost = ("damaged_record", "truncated_file")
         return not any(each.path == self.path and each.code in lost for each in self._log)
-
-
-def new_scan(*, traces: bool, columns: bool) -> _native.TensorScan:
-    return _native.TensorScan(traces, columns, int.from_bytes(os.urandom(8), "little"))

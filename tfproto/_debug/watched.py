@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import struct
 import threading
+from collections import deque
 from collections.abc import Generator, Iterator
 from typing import Generic, TypeAlias, TypeVar
 
 from .._errors import DecodeError
+from .._native import TensorScan
 from .program import Op, Process
-from .storage import DumpFile, Place, new_scan
+from .storage import START, DumpFile, Place
 from .tensors import TensorSummary
 from .views import ExecutionRecord, GraphTraceRecord
 
@@ -27,20 +29,23 @@ class Watched(Generic[View]):
         self.process = process
         self.view: type[View] = view
         self.has_traces = view is GraphTraceRecord
-        self.index = new_scan(traces=self.has_traces, columns=False)
+        self.index = TensorScan(traces=self.has_traces, columns=False)
         self.count = 0
         """The number of records, as of the last `update_index`."""
         self._lock = threading.RLock()
-        self._bookmark: Place = (0, 0)
+        self._bookmark = START
         self._sites: dict[tuple[Op, int], list[int]] | None = None
 
-    def records(self, first_index: int, start: int) -> Generator[View, None, int]:
-        """Those whose index is `start` or more. Returns the number of records in the file."""
+    def records(
+        self, begin: Place, end: Place | None, shift: int, start: int
+    ) -> Generator[View, None, Place]:
+        """Those whose index, their number plus `shift`, is `start` or more. Returns the end."""
         view, process, path = self.view, self.process, self.file.path
-        place = self._bookmark if first_index + self._bookmark[1] <= start else (0, 0)
-        with self.file.records(place) as (reader, losses):
+        if end is None and self._bookmark.number + shift <= start:
+            begin = max(begin, self._bookmark)
+        with self.file.records(begin, end) as (reader, losses):
             for payload in reader:
-                index = first_index + reader.number
+                index = reader.number + shift
                 if index >= start:
                     try:
                         record = view(payload, index, process, path, reader.offset)
@@ -48,8 +53,15 @@ class Watched(Generic[View]):
                         losses.reject(reader, error.message)
                         continue
                     yield record
-        self._bookmark = reader.next_offset, reader.next_number
-        return reader.next_number
+        self._bookmark = max(self._bookmark, Place.after(reader))
+        return Place.after(reader)
+
+    def end(self) -> Place:
+        """The place after the last whole record. It reads only those that no loop has passed."""
+        with self.file.records(self._bookmark) as (reader, _):
+            deque(reader, maxlen=0)
+        self._bookmark = Place.after(reader)
+        return self._bookmark
 
     def update_index(self) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 #include "core/debug/intern.h"
 
+#include "core/hash.h"
+
 static bool keys_equal(const tfp_key *a, const tfp_key *b) {
     for (int i = 0; i < TFP_KEY_STRINGS; i++) {
         size_t size = a->strings[i].size;
@@ -11,24 +13,12 @@ static bool keys_equal(const tfp_key *a, const tfp_key *b) {
     return memcmp(a->numbers, b->numbers, sizeof a->numbers) == 0;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return hash ^ hash >> 32;
-}
-
 static uint64_t hash_key(const tfp_key *key, uint64_t hash) {
     for (int i = 0; i < TFP_KEY_STRINGS; i++) {
-        tfp_bytes string = key->strings[i];
-        hash = mix(hash, string.size);
-        for (size_t at = 0; at < string.size; at += sizeof(uint64_t)) {
-            uint64_t word = 0;
-            memcpy(&word, string.data + at, TFP_MIN(string.size - at, sizeof word));
-            hash = mix(hash, word);
-        }
+        hash = tfp_hash_bytes(hash, key->strings[i]);
     }
     for (int i = 0; i < TFP_KEY_NUMBERS; i++) {
-        hash = mix(hash, (uint64_t)key->numbers[i]);
+        hash = tfp_hash_word(hash, (uint64_t)key->numbers[i]);
     }
     return hash;
 }
@@ -92,7 +82,7 @@ bool tfp_intern(tfp_interner *interner, const tfp_key *key, uint32_t *id) {
     if (!make_room(interner)) {
         return false;
     }
-    uint64_t hash = hash_key(key, interner->seed);
+    uint64_t hash = hash_key(key, tfp_hash_seed(interner));
     uint32_t *slot = find_slot(interner, key, hash);
     if (*slot == 0) {
         if (!add_entry(interner, key, hash)) {

@@ -22,9 +22,8 @@ typedef struct {
     uint64_t hash;
 } tfp_interned;
 
-/* All zeros is empty. A random seed keeps a file from choosing keys that collide. */
+/* All zeros is empty. It must not move once it has entries, since its address seeds the hash. */
 typedef struct {
-    uint64_t seed;
     TFP_VECTOR(tfp_interned) entries;
     uint32_t *slots; /* an id plus 1, or 0 */
     size_t slot_count;

@@ -3,12 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-void tfp_dump_scan_init(tfp_dump_scan *scan, tfp_watch_kind kind, tfp_dump_scan_purpose purpose,
-                        uint64_t seed) {
-    *scan =
-        (tfp_dump_scan){.kind = kind, .purpose = purpose, .sites.seed = seed, .shapes.seed = seed};
-}
-
 void tfp_dump_scan_free(tfp_dump_scan *scan) {
     tfp_interner_free(&scan->sites);
     tfp_interner_free(&scan->shapes);

@@ -54,6 +54,7 @@ typedef enum {
     TFP_SCAN_COLUMNS, /* fills `columns` and `shapes` */
 } tfp_dump_scan_purpose;
 
+/* Starts as all zeros, but for its kind and purpose. */
 typedef struct {
     tfp_watch_kind kind;
     tfp_dump_scan_purpose purpose;
@@ -73,8 +74,6 @@ typedef struct {
     tfp_byte_vector scratch;
 } tfp_dump_scan;
 
-void tfp_dump_scan_init(tfp_dump_scan *scan, tfp_watch_kind kind, tfp_dump_scan_purpose purpose,
-                        uint64_t seed);
 void tfp_dump_scan_free(tfp_dump_scan *scan);
 
 /* A record that fails leaves no rows. */

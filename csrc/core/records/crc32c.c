@@ -1,7 +1,8 @@
 #include "core/records/crc32c.h"
 
 #include <stdbool.h>
-#include <string.h>
+
+#include "core/words.h"
 
 /* The remainder of each byte under the reflected polynomial 0x82F63B78. */
 static const uint32_t remainders[256] = {
@@ -96,12 +97,6 @@ static bool has_instruction(void) {
 #endif
 
 #ifdef CRC_TARGET
-static uint64_t word_at(const uint8_t *data) {
-    uint64_t word;
-    memcpy(&word, data, sizeof word);
-    return word;
-}
-
 #ifdef CRC_LANES
 /* Each step waits three cycles for the last, so three lanes run side by side. */
 #define LANE_SIZE ((size_t)64)
@@ -117,9 +112,9 @@ CRC_TARGET static uint64_t carryless_product(uint64_t a, uint64_t b) {
 CRC_TARGET static uint64_t three_lanes(uint64_t first, const uint8_t *data) {
     uint64_t second = 0, third = 0;
     for (size_t at = 0; at < LANE_SIZE; at += sizeof(uint64_t)) {
-        first = CRC_WORD(first, word_at(data + at));
-        second = CRC_WORD(second, word_at(data + LANE_SIZE + at));
-        third = CRC_WORD(third, word_at(data + 2 * LANE_SIZE + at));
+        first = CRC_WORD(first, tfp_load_word(data + at));
+        second = CRC_WORD(second, tfp_load_word(data + LANE_SIZE + at));
+        third = CRC_WORD(third, tfp_load_word(data + 2 * LANE_SIZE + at));
     }
     return third ^ CRC_WORD(0, carryless_product(first, PAST_TWO_LANES) ^
                                    carryless_product(second, PAST_ONE_LANE));
@@ -134,7 +129,7 @@ CRC_TARGET static uint32_t crc32c_instruction(const uint8_t *data, size_t size) 
     }
 #endif
     for (; size >= sizeof(uint64_t); data += sizeof(uint64_t), size -= sizeof(uint64_t)) {
-        crc = CRC_WORD(crc, word_at(data));
+        crc = CRC_WORD(crc, tfp_load_word(data));
     }
     for (; size > 0; data++, size--) {
         crc = CRC_BYTE((uint32_t)crc, *data);

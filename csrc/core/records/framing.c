@@ -1,5 +1,7 @@
 #include "core/records/framing.h"
 
+#include "core/words.h"
+
 static uint32_t masked_crc(tfp_crc32c_function *crc, const uint8_t *data, size_t size) {
     uint32_t plain = crc(data, size);
     return (plain >> 15 | plain << 17) + 0xa282ead8U;
@@ -19,9 +21,7 @@ static void write_checked(tfp_crc32c_function *crc, const void *data, size_t siz
 }
 
 static uint64_t declared_length(const uint8_t *header) {
-    uint64_t length;
-    memcpy(&length, header, sizeof length);
-    return length;
+    return tfp_load_word(header);
 }
 
 bool tfp_is_record_header(tfp_crc32c_function *crc, const uint8_t *header) {

@@ -25,16 +25,15 @@ static bool parse_index(PyObject *argument, size_t count, size_t *index) {
 }
 
 static PyObject *scan_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {"traces", "columns", "seed", NULL};
+    static char *keywords[] = {"traces", "columns", NULL};
     int traces, columns;
-    unsigned long long seed;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "ppK", keywords, &traces, &columns, &seed)) {
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "pp", keywords, &traces, &columns)) {
         return NULL;
     }
     PyObject *self = type->tp_alloc(type, 0);
     if (self != NULL) {
-        tfp_dump_scan_init(scan_of(self), traces ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION,
-                           columns ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS, seed);
+        scan_of(self)->kind = traces ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION;
+        scan_of(self)->purpose = columns ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS;
     }
     return self;
 }
@@ -176,7 +175,7 @@ static PyMemberDef scan_members[] = {
 };
 
 static PyType_Slot scan_slots[] = {
-    {Py_tp_doc, "TensorScan(traces, columns, seed)\n--\n\n"
+    {Py_tp_doc, "TensorScan(traces, columns)\n--\n\n"
                 "The watched tensors in a file of graph traces or of executions, kept either as\n"
                 "columns or as alerts and an index."},
     {Py_tp_new, scan_new},

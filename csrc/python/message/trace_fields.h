@@ -1,26 +1,28 @@
-/* Field numbers of proto/xplane.proto, for the code that knows a trace's shape. */
+/* The scanner's tags as field numbers, which is how upb names a field. */
 #ifndef TFP_PYTHON_MESSAGE_TRACE_FIELDS_H
 #define TFP_PYTHON_MESSAGE_TRACE_FIELDS_H
 
+#include "core/trace/schema.h"
+
 enum {
-    SPACE_PLANES = 1,
-    PLANE_LINES = 3,
-    PLANE_EVENT_METADATA = 4,
-    PLANE_STAT_METADATA = 5,
-    PLANE_STATS = 6,
-    LINE_TIMESTAMP = 3,
-    LINE_EVENTS = 4,
-    METADATA_ID = 1,   /* of an event or a stat */
-    METADATA_NAME = 2, /* of either kind of metadata */
-    EVENT_OFFSET = 2,
-    EVENT_DURATION = 3,
-    EVENT_STATS = 4,
-    STAT_DOUBLE = 2,
-    STAT_UINT64 = 3,
-    STAT_INT64 = 4,
-    STAT_STRING = 5,
-    STAT_BYTES = 6,
-    STAT_REF = 7,
+    SPACE_PLANES = TFP_SPACE_PLANE >> 3,
+    PLANE_LINES = TFP_PLANE_LINE >> 3,
+    PLANE_EVENT_METADATA = TFP_PLANE_EVENT_METADATA >> 3,
+    PLANE_STAT_METADATA = TFP_PLANE_STAT_METADATA >> 3,
+    PLANE_STATS = TFP_PLANE_STAT >> 3,
+    LINE_TIMESTAMP = TFP_LINE_TIMESTAMP >> 3,
+    LINE_EVENTS = TFP_LINE_EVENT >> 3,
+    METADATA_ID = TFP_EVENT_METADATA_ID >> 3, /* of an event or a stat */
+    METADATA_NAME = TFP_METADATA_NAME >> 3,   /* of either kind of metadata */
+    EVENT_OFFSET = TFP_EVENT_OFFSET >> 3,
+    EVENT_DURATION = TFP_EVENT_DURATION >> 3,
+    EVENT_STATS = TFP_EVENT_STAT >> 3,
+    STAT_DOUBLE = TFP_STAT_DOUBLE >> 3,
+    STAT_UINT64 = TFP_STAT_UINT64 >> 3,
+    STAT_INT64 = TFP_STAT_INT64 >> 3,
+    STAT_STRING = TFP_STAT_STRING >> 3,
+    STAT_BYTES = TFP_STAT_BYTES >> 3,
+    STAT_REF = TFP_STAT_REFERENCE >> 3,
 };
 
 #endif
