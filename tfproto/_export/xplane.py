@@ -12,7 +12,8 @@ from .._native import Extract, Plane, PlaneData, Scan
 from .._output import replacing_files
 from .._problems import warn
 from .._trace.discovery import is_trace_name
-from .._trace.host import EPOCH_NS, Alignment, Host
+from .._trace.host import EPOCH_NS, Host
+from .._trace.opening import Alignment
 from .._trace.view import HostView, View
 from .programs import entries_in_use
 from .writing import Target, opened, path_of, write_steps
