@@ -3,7 +3,7 @@ OUT := build/fuzz
 UPB := third_party/upb
 SANITIZE := address,undefined
 FLAGS := -std=gnu11 -g -O1 -pthread -Icsrc -isystem $(UPB) -isystem $(UPB)/utf8_range
-CHECKED := $(FLAGS) -fno-sanitize-recover=all -DTFP_CHUNK_SIZE=384
+CHECKED := $(FLAGS) -fno-sanitize-recover=all
 
 CORE := $(patsubst %.c,$(OUT)/%.o,$(shell find csrc/core -name '*.c') tests/core/exercise.c)
 UPB_SOURCES := $(shell find $(UPB)/ -name '*.c' -not -path '*decode_fast*')
@@ -15,9 +15,14 @@ $(OUT)/bin/%: $(OUT)/tests/fuzz/%.o $(CORE)
 
 $(OUT)/bin/against_upb: $(UPB_SOURCES:%.c=$(OUT)/%.o)
 
+# A sketch guesses from a sixteenth of a chunk, so its index needs larger ones.
+$(OUT)/bin/sketch: $(OUT)/tests/fuzz/sketch.o $(filter-out %/index.o,$(CORE)) csrc/core/trace/index.c
+	mkdir -p $(@D)
+	clang $(CHECKED) -DTFP_CHUNK_SIZE=2048 -fsanitize=fuzzer,$(SANITIZE) $^ -o $@
+
 $(OUT)/%.o: %.c
 	mkdir -p $(@D)
-	clang $(CHECKED) -fsanitize=fuzzer-no-link,$(SANITIZE) -MMD -MP -c $< -o $@
+	clang $(CHECKED) -DTFP_CHUNK_SIZE=384 -fsanitize=fuzzer-no-link,$(SANITIZE) -MMD -MP -c $< -o $@
 
 # upb is the judge, not the subject, so it is not instrumented.
 $(OUT)/$(UPB)/%.o: $(UPB)/%.c

@@ -76,6 +76,10 @@ SEEDS = {
     "export": traces,
     "records": dump_files,
     "salvage": traces,
+    "sketch": lambda: [
+        b"\x22\x02\x10\x01" * 40 + unusual
+        for unusual in (b"", b"\x18\x05", b"\x22\x64" + b"\x22\x00" * 50)
+    ],
     "tensor": tensors,
     "trace": traces,
 }

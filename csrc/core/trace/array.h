@@ -21,8 +21,8 @@ typedef enum {
 
 typedef struct {
     int layout;
-    size_t length;
     atomic_uint traits;
+    size_t length;
     void *numbers;
     /* Mixed: the kinds of `numbers`. Integers: whether each is missing. */
     uint8_t *marks;

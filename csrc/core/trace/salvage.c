@@ -1,11 +1,18 @@
 /* What can be done with a salvage. salvage_walk.c makes one. */
 #include "core/trace/salvage.h"
 
+/* Fills an empty vector. False when memory runs out. */
 #define COPY_VECTOR(to, from)                                                                      \
-    ((from)->count == 0 ||                                                                         \
-     (TFP_RESERVE(to, (from)->count + TFP_BUFFER_PADDING) &&                                       \
-      (memcpy((to)->items, (from)->items, (from)->count * sizeof *(from)->items),                  \
-       (to)->count = (from)->count)))
+    (TFP_RESERVE(to, (from)->count + TFP_BUFFER_PADDING) &&                                        \
+     copy_items((to)->items, &(to)->count, (from)->items, (from)->count, sizeof *(from)->items))
+
+static bool copy_items(void *to, size_t *to_count, const void *from, size_t count, size_t size) {
+    if (count > 0) {
+        memcpy(to, from, count * size);
+    }
+    *to_count = count;
+    return true;
+}
 
 static const tfp_repair *repair_of(const tfp_salvage *salvage, size_t plane) {
     return plane < salvage->repairs.count ? salvage->repairs.items[plane] : NULL;

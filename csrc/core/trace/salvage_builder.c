@@ -22,6 +22,12 @@ static void name_unknown(tfp_builder *builder, const char *name, tfp_buffer *tex
     }
 }
 
+static bool continues(tfp_loss last, tfp_loss next) {
+    bool is_stretch = last.kind == TFP_LOST_BYTES || last.kind == TFP_LOST_TIMES;
+    return next.kind == last.kind &&
+           (last.kind == TFP_LOST_MORE || (is_stretch && last.offset + last.amount == next.offset));
+}
+
 void tfp_builder_lose(tfp_builder *builder, tfp_loss_kind kind, uint64_t offset, uint64_t amount) {
     if (has_failed(builder)) {
         return;
@@ -37,15 +43,13 @@ void tfp_builder_lose(tfp_builder *builder, tfp_loss_kind kind, uint64_t offset,
                                         : TFP_NOWHERE,
     };
     size_t count = salvage->losses.count;
-    tfp_loss *last = count ? &salvage->losses.items[count - 1] : NULL;
-    if (last != NULL && last->kind == TFP_LOST_MORE) {
-        last->amount++;
-    } else if (last != NULL && last->kind == kind && last->offset + last->amount == offset &&
-               (kind == TFP_LOST_BYTES || kind == TFP_LOST_TIMES)) {
-        last->amount += amount;
+    if (count >= TFP_MAX_LOSSES) {
+        loss = (tfp_loss){TFP_LOST_MORE, offset, 1, TFP_NOWHERE, TFP_NOWHERE};
+    }
+    if (count > 0 && continues(salvage->losses.items[count - 1], loss)) {
+        salvage->losses.items[count - 1].amount += loss.amount;
     } else {
-        tfp_loss more = {TFP_LOST_MORE, offset, 1, TFP_NOWHERE, TFP_NOWHERE};
-        got_memory(builder, TFP_PUSH(&salvage->losses, count < TFP_MAX_LOSSES ? loss : more));
+        got_memory(builder, TFP_PUSH(&salvage->losses, loss));
     }
 }
 
