@@ -75,6 +75,17 @@ def test_inputs_come_from_the_same_run_of_the_graph(tmp_path, order, sizes):
     assert inputs[0][:2] == ("same:0", "Identity")
 
 
+def test_inputs_match_when_the_buffer_overflowed_and_the_last_run_failed(tmp_path):
+    runs = [(name, step) for step in range(501) for name in "ab"]
+    traces = [
+        trace(name, time, concise(nan=name == "b", size=step))
+        for time, (name, step) in enumerate(runs[1:-1], 1)
+    ]
+    with pytest.warns(DataWarning, match="circular buffer"):
+        inputs = [alert.inputs[0] for alert in dump_of(tmp_path, traces).alerts()]
+    assert [each.summary and each.summary.size for each in inputs] == [None, *range(1, 500)]
+
+
 def test_eager_slots_and_inputs(tmp_path):
     placeholder = official.TensorProto()
     executions = [

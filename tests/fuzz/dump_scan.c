@@ -5,7 +5,8 @@
 enum {
     GRAPH_TRACES = 1,
     COLUMNS = 2,
-    IS_WHOLE = 4,
+    LACKS_ANY = 4,
+    LACKS_START = 8,
     LOOKUPS = 8,
 };
 
@@ -32,17 +33,18 @@ static void add_records(tfp_dump_scan *scan, tfp_bytes file) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     unsigned choices = take_choices(data, &size);
-    tfp_dump_scan scan;
-    tfp_dump_scan_init(&scan, choices & GRAPH_TRACES ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION,
-                       choices & COLUMNS ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS, 1);
+    tfp_dump_scan scan = {
+        .kind = choices & GRAPH_TRACES ? TFP_WATCH_GRAPH_TRACE : TFP_WATCH_EXECUTION,
+        .purpose = choices & COLUMNS ? TFP_SCAN_COLUMNS : TFP_SCAN_ALERTS,
+    };
+    tfp_losses losses = {choices & LACKS_START, choices & LACKS_ANY};
     add_records(&scan, (tfp_bytes){data, size});
     tfp_dump_scan_sort_alerts(&scan);
     for (size_t row = 0; row < TFP_MIN(scan.rows.count, LOOKUPS); row++) {
         for (uint32_t input = 0; input < TFP_MIN(scan.histories.count, LOOKUPS); input++) {
-            int64_t found =
-                choices & GRAPH_TRACES
-                    ? tfp_dump_scan_find_graph_input(&scan, row, input, choices & IS_WHOLE)
-                    : tfp_dump_scan_find_eager_input(&scan, row, input);
+            int64_t found = choices & GRAPH_TRACES
+                                ? tfp_dump_scan_find_graph_input(&scan, row, input, losses)
+                                : tfp_dump_scan_find_eager_input(&scan, row, input);
             CHECK(found >= TFP_UNKNOWN && found < (int64_t)scan.rows.count);
         }
     }

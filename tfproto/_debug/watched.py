@@ -86,14 +86,15 @@ class Watched(Generic[View]):
         return self.view(payload, index, self.process, self.file.path, offset), earlier_rows
 
     def eager_input(self, row: int, tensor_id: int) -> tuple[View, int] | None:
-        found = self.index.find_input(row, tensor_id, True)
+        found = self.index.find_input(row, tensor_id)
         return None if found is None else self.tensor(found)
 
     def graph_input(self, row: int, op: Op, slot: int) -> TensorSummary | None:
         """The summary of an op's output, in the run of its graph that `row` belongs to."""
-        is_whole = self.file.is_whole
+        lacks_start = any(each.code == "circular_buffer" for each in self.process.program.log)
+        lacks_any = not self.file.is_whole
         sites = self._sites_by_output().get((op, slot), ())
-        found = (self.index.find_input(row, site, is_whole) for site in sites)
+        found = (self.index.find_input(row, site, lacks_start, lacks_any) for site in sites)
         latest = max((each for each in found if each is not None), default=None)
         return None if latest is None else self.tensor(latest)[0]._summaries()[0]
 

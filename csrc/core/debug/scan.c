@@ -223,12 +223,15 @@ static int64_t find_visit(const tfp_dump_scan *scan, size_t row, uint32_t site, 
 }
 
 int64_t tfp_dump_scan_find_graph_input(const tfp_dump_scan *scan, size_t row, uint32_t site,
-                                       bool is_whole) {
+                                       tfp_losses losses) {
     const tfp_row *rows = scan->rows.items;
     const tfp_site_history *histories = scan->histories.items;
+    /* Sites are numbered as they appear. If the op's came first, its first input may be lost, and
+     * a last run that failed halfway would make the counts equal again. */
+    bool can_count = !losses.any && !(losses.start && rows[row].site < site);
     /* Each run of a graph traces each of its tensors once. When both were traced equally often the
      * counts pair them, in whatever order the scheduler wrote them. */
-    if (is_whole && histories[site].visits == histories[rows[row].site].visits) {
+    if (can_count && histories[site].visits == histories[rows[row].site].visits) {
         return find_visit(scan, row, site, rows[row].visit);
     }
     /* Otherwise rely on the usual order: after the op's last run, and before this one. */

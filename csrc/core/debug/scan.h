@@ -88,9 +88,14 @@ void tfp_dump_scan_sort_alerts(tfp_dump_scan *scan);
 /* In executions: the latest output with this id. */
 int64_t tfp_dump_scan_find_eager_input(const tfp_dump_scan *scan, size_t row, int64_t eager_id);
 
-/* In graph traces: this site's tensor from the same run of their graph. `is_whole` says that no
- * record of the file was damaged or cut. */
+/* What a file of graph traces may lack. */
+typedef struct {
+    bool start; /* as when a circular buffer overflowed */
+    bool any;   /* some record was damaged or cut */
+} tfp_losses;
+
+/* In graph traces: this site's tensor from the same run of their graph. */
 int64_t tfp_dump_scan_find_graph_input(const tfp_dump_scan *scan, size_t row, uint32_t site,
-                                       bool is_whole);
+                                       tfp_losses losses);
 
 #endif

@@ -82,9 +82,9 @@ static PyObject *scan_find_input(PyObject *self, PyObject *args) {
     const tfp_dump_scan *scan = scan_of(self);
     PyObject *row_object;
     long long key;
-    int is_whole;
+    int lacks_start = 0, lacks_any = 0;
     size_t row;
-    if (!PyArg_ParseTuple(args, "OLp", &row_object, &key, &is_whole) ||
+    if (!PyArg_ParseTuple(args, "OL|pp", &row_object, &key, &lacks_start, &lacks_any) ||
         !parse_index(row_object, scan->rows.count, &row)) {
         return NULL;
     }
@@ -92,7 +92,8 @@ static PyObject *scan_find_input(PyObject *self, PyObject *args) {
     if (scan->kind == TFP_WATCH_EXECUTION) {
         found = tfp_dump_scan_find_eager_input(scan, row, key);
     } else if ((unsigned long long)key < scan->histories.count) {
-        found = tfp_dump_scan_find_graph_input(scan, row, (uint32_t)key, is_whole);
+        found = tfp_dump_scan_find_graph_input(scan, row, (uint32_t)key,
+                                               (tfp_losses){lacks_start, lacks_any});
     }
     return found == TFP_UNKNOWN ? Py_NewRef(Py_None) : PyLong_FromLongLong(found);
 }
@@ -155,7 +156,8 @@ static PyMethodDef scan_methods[] = {
     {"locate", scan_locate, METH_O,
      "The offset of a row's record, and that record's rows before it."},
     {"find_input", scan_find_input, METH_VARARGS,
-     "The row that fed a row, or None, given its eager id or site and whether the file is whole."},
+     "find_input($self, row, key, lacks_start=False, lacks_any=False, /)\n--\n\n"
+     "The row that fed a row, or None, given its eager id or site and what the file may lack."},
     {"sites", scan_sites, METH_NOARGS,
      "The graph id, op, device name, output slot, device id and symbolic id of each site."},
     {"shapes", scan_shapes, METH_NOARGS, "The distinct shapes."},
