@@ -45,6 +45,7 @@ def test_python_examples(page):
 
 
 @pytest.mark.usefixtures("_beside_fixtures")
+@pytest.mark.filterwarnings("ignore::tfproto.DataWarning")
 @_pages_with(_commands)
 def test_commands(page):
     for command in _commands(page):

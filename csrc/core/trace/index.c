@@ -71,9 +71,9 @@ static size_t guess_start(const uint8_t *bytes, size_t from, size_t limit) {
         size_t at = (size_t)(tag - bytes);
         from = at + 1;
         int hops = 0;
-        for (size_t size; hops < SETTLING_HOPS && at < limit && (size = event_size(bytes + at));) {
-            at += size;
-            hops++;
+        for (size_t size = 1; hops < SETTLING_HOPS && at < limit && size != 0; at += size) {
+            size = event_size(bytes + at);
+            hops += size != 0;
         }
         if (hops == SETTLING_HOPS) {
             return TFP_MIN(at, limit);
@@ -137,6 +137,10 @@ static run follow_events(const chunk_slot *slot, size_t from, size_t limit) {
     return extend(events, slot->bytes.items, limit);
 }
 
+static bool can_grow(const tfp_block *block, uint64_t chunk_begin) {
+    return block->offset >= chunk_begin && !block->is_guessed;
+}
+
 bool tfp_index_add_events(tfp_index *index, size_t line_index, uint64_t chunk_begin,
                           tfp_range range, size_t count, tfp_error *error) {
     tfp_line *line = &index->lines.items[line_index];
@@ -146,9 +150,8 @@ bool tfp_index_add_events(tfp_index *index, size_t line_index, uint64_t chunk_be
     if (line->block_count == 0) {
         line->first_block = index->blocks.count;
     }
-    const tfp_block *last =
-        line->block_count ? &index->blocks.items[index->blocks.count - 1] : NULL;
-    if (last == NULL || last->offset < chunk_begin || last->is_guessed) {
+    if (line->block_count == 0 ||
+        !can_grow(&index->blocks.items[index->blocks.count - 1], chunk_begin)) {
         if (!TFP_PUSH(&index->blocks,
                       (tfp_block){.offset = range.begin, .line = (uint32_t)line_index})) {
             return tfp_fail_memory(error);
