@@ -75,6 +75,11 @@ void *tfp_realloc(void *block, size_t count, size_t size) {
     return bytes ? counted(realloc(block, bytes), is_new) : NULL;
 }
 
+void *tfp_shrink(void *block, size_t size) {
+    void *shrunk = realloc(block, TFP_MAX(size, 1));
+    return shrunk ? shrunk : block;
+}
+
 void tfp_free(void *block) {
     free(counted(block, -1));
 }

@@ -14,6 +14,9 @@ void *tfp_alloc_zeroed(size_t count, size_t size);
 void *tfp_realloc(void *block, size_t count, size_t size);
 void tfp_free(void *block);
 
+/* Gives back the end of a block. It cannot fail: at worst the block stays as it is. */
+void *tfp_shrink(void *block, size_t size);
+
 /* tfp_alloc_zeroed for an array of many megabytes: it asks for huge pages, to save page faults. */
 void *tfp_alloc_large(size_t count, size_t size);
 

@@ -164,8 +164,8 @@ tfp_owned tfp_array_take_codes(tfp_array *array, const int32_t *final_codes, siz
     } else {
         recode(array->codes, array->length, final_codes, 4);
     }
-    void *shrunk = tfp_realloc(array->codes, array->length, width);
-    tfp_owned codes = {shrunk ? shrunk : array->codes, array->length * width};
+    size_t size = array->length * width;
+    tfp_owned codes = {tfp_shrink(array->codes, size), size};
     array->codes = NULL;
     return codes;
 }
