@@ -121,7 +121,7 @@ def test_a_filled_stretch_costs_only_what_it_touches(fill, size):
         trace = salvaged(overwritten(DATA, at, bytes([fill]) * size))
         found = rows(trace)
         assert not times(found) - times(ROWS), at
-        # Without its header, a line keeps its events only if its timestamp can be inferred.
+        # Without its header, a line loses all its events.
         lines = {}
         for row, span in zip(ROWS, SPANS, strict=True):
             lines.setdefault(row[4], []).append((row, span))
@@ -136,16 +136,11 @@ def test_a_filled_stretch_costs_only_what_it_touches(fill, size):
         assert trace.problems or len(found) == len(ROWS)
 
 
-def test_events_after_a_lost_line_header_are_kept_if_their_time_is_known():
-    trace = salvaged(overwritten(DATA, SPANS[39][0] + 4, bytes(SPANS[40][1] - SPANS[39][0] - 4)))
-    found = rows(trace)
-    assert [row[:4] for row in found] == [row[:4] for row in ROWS[:39] + ROWS[41:]]
-    assert [each.name for each in trace.planes[0].lines] == ["t0", "t1", "<unknown line>"]
-    assert "lost_line_header" in codes(trace)
-
-    # The lines of the second plane start at different times.
-    found = rows(salvaged(overwritten(DATA, SPANS[99][1], bytes(6))))
-    assert found == ROWS[:100]
+def test_a_line_without_its_header_is_skipped_rather_than_given_a_time():
+    trace = salvaged(overwritten(DATA, SPANS[79][1], bytes(6)))
+    assert rows(trace) == ROWS[:80] + ROWS[100:]
+    assert codes(trace) == ["damaged_bytes"]
+    assert f"{SPANS[99][1] - SPANS[79][1]} bytes of plane" in trace.problems[0].message
 
 
 def test_a_lost_plane_header():

@@ -18,11 +18,6 @@ _KINDS = (
         "may be shown on the wrong line",
     ),
     ("lost_plane_header", "a plane's name is lost, so it is shown as '<unknown plane>'"),
-    (
-        "lost_line_header",
-        "the header {place} is lost, so its events count from the timestamp that the lines before "
-        "it share",
-    ),
     ("lost_names", "{amount:,} names {place} are lost, and are shown as '<unknown ...>'"),
     ("lost_times", "{amount:,} bytes {place} were skipped: their events' times overflow 64 bits"),
     ("more_damage", "from here on there are {amount:,} more losses, which are not listed"),

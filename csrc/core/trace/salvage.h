@@ -11,7 +11,6 @@ typedef enum {
     TFP_LOST_END,          /* bytes that the last plane lacks */
     TFP_LOST_LENGTH,       /* bytes between where a line or plane ends and where it says it does */
     TFP_LOST_PLANE_HEADER, /* 0 */
-    TFP_LOST_LINE_HEADER,  /* 0 */
     TFP_LOST_NAMES,        /* placeholders */
     TFP_LOST_TIMES,        /* bytes of events whose times overflow */
     TFP_LOST_MORE,         /* losses beyond TFP_MAX_LOSSES */

@@ -12,13 +12,13 @@ static tfp_plane_header *open_header(const tfp_builder *builder) {
     return &builder->outline->planes.items[builder->outline->planes.count - 1];
 }
 
-static void name_unknown(tfp_builder *builder, const char *name, tfp_buffer *texts,
-                         tfp_slice *slice) {
-    size_t size = strlen(name);
-    if (got_memory(builder, TFP_RESERVE(texts, size + 1))) {
-        memcpy(texts->items + texts->count, name, size + 1);
-        *slice = (tfp_slice){texts->count, size};
-        texts->count += size;
+static void name_unknown_plane(tfp_builder *builder) {
+    static const char NAME[] = "<unknown plane>";
+    tfp_buffer *texts = &builder->outline->texts;
+    if (got_memory(builder, TFP_RESERVE(texts, sizeof NAME))) {
+        memcpy(texts->items + texts->count, NAME, sizeof NAME);
+        open_header(builder)->name = (tfp_slice){texts->count, sizeof NAME - 1};
+        texts->count += sizeof NAME;
     }
 }
 
@@ -94,11 +94,9 @@ void tfp_builder_open_plane(tfp_builder *builder, uint64_t at, bool has_header) 
     }
     builder->plane = tfp_alloc_zeroed(1, sizeof(tfp_repair));
     builder->salvage->repairs.items[builder->salvage->repairs.count - 1] = builder->plane;
-    builder->plane_has_holes = builder->timestamps_differ = false;
-    builder->timestamp_count = 0;
+    builder->plane_has_holes = false;
     if (got_memory(builder, builder->plane && tfp_used_ids_init(&builder->used)) && !has_header) {
-        name_unknown(builder, "<unknown plane>", &builder->outline->texts,
-                     &open_header(builder)->name);
+        name_unknown_plane(builder);
         tfp_builder_lose(builder, TFP_LOST_PLANE_HEADER, at, 0);
     }
 }
@@ -141,7 +139,7 @@ void tfp_builder_close_plane(tfp_builder *builder, uint64_t at) {
     builder->plane = NULL;
 }
 
-void tfp_builder_open_line(tfp_builder *builder, uint64_t at, bool has_header) {
+void tfp_builder_open_line(tfp_builder *builder, uint64_t at) {
     if (has_failed(builder)) {
         return;
     }
@@ -152,11 +150,6 @@ void tfp_builder_open_line(tfp_builder *builder, uint64_t at, bool has_header) {
                                        TFP_PUSH(&builder->salvage->times, (tfp_time_bounds){0}))) {
         builder->line = &index->lines.items[index->lines.count - 1];
         builder->events_end = 0;
-        if (!has_header) {
-            builder->line->timestamp_ns = builder->first_timestamp_ns;
-            name_unknown(builder, "<unknown line>", &index->texts, &builder->line->name);
-            tfp_builder_lose(builder, TFP_LOST_LINE_HEADER, at, 0);
-        }
     }
 }
 
@@ -210,12 +203,6 @@ void tfp_builder_close_line(tfp_builder *builder, uint64_t at) {
         tfp_line *line = builder->line;
         line->range.end = at;
         open_bounds(builder)->timestamp_ns = line->timestamp_ns;
-        if (line->event_count > 0) {
-            if (builder->timestamp_count++ == 0) {
-                builder->first_timestamp_ns = line->timestamp_ns;
-            }
-            builder->timestamps_differ |= line->timestamp_ns != builder->first_timestamp_ns;
-        }
     }
     builder->line = NULL;
 }

@@ -18,10 +18,6 @@ typedef struct {
     tfp_line *line;    /* likewise */
     tfp_used_ids used;
     bool plane_has_holes;
-    /* Of the plane's lines so far that have events. */
-    size_t timestamp_count;
-    int64_t first_timestamp_ns;
-    bool timestamps_differ;
     uint64_t chunk_begin, events_end;
 } tfp_builder;
 
@@ -39,13 +35,7 @@ void tfp_builder_open_plane(tfp_builder *builder, uint64_t at, bool has_header);
 void tfp_builder_add_to_plane(tfp_builder *builder, const tfp_far_field *field);
 void tfp_builder_close_plane(tfp_builder *builder, uint64_t at);
 
-/* Whether the lines so far give good reason to think that the next has their timestamp. */
-static inline bool tfp_builder_knows_timestamp(const tfp_builder *builder) {
-    return builder->timestamp_count >= 2 && !builder->timestamps_differ;
-}
-
-/* A line may lack its header only if its timestamp is known. */
-void tfp_builder_open_line(tfp_builder *builder, uint64_t at, bool has_header);
+void tfp_builder_open_line(tfp_builder *builder, uint64_t at);
 /* Its timestamp must be set before its events are added. */
 void tfp_builder_add_to_line(tfp_builder *builder, const tfp_far_field *field);
 void tfp_builder_close_line(tfp_builder *builder, uint64_t at);

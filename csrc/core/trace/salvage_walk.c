@@ -122,7 +122,7 @@ static bool enter_line(walker *self, const tfp_far_field *field, uint64_t head_e
         enter_unknown_plane(self);
     }
     self->at = field->payload.begin;
-    tfp_builder_open_line(&self->builder, self->at, true);
+    tfp_builder_open_line(&self->builder, self->at);
     self->line = (level){.is_open = true, .is_trusted = is_sound, .end = field->payload.end};
     if (is_sound) {
         tfp_builder_add_to_line(
@@ -133,18 +133,6 @@ static bool enter_line(walker *self, const tfp_far_field *field, uint64_t head_e
     return true;
 }
 
-static void enter_unknown_line(walker *self, uint64_t end) {
-    tfp_builder_open_line(&self->builder, self->at, false);
-    self->line = (level){.is_open = true, .end = end};
-}
-
-/* Events without their line's timestamp have no start, unless the plane has only one timestamp. */
-static bool can_place_events(const walker *self) {
-    return self->line.is_open ||
-           (self->plane.is_open && !self->plane.is_trusted && !self->is_past_lines &&
-            tfp_builder_knows_timestamp(&self->builder));
-}
-
 static bool ends_cleanly(walker *self, uint64_t end) {
     return end == self->line.end || end == self->plane.end ||
            tfp_probe_ends_cleanly(&self->probe, end);
@@ -153,8 +141,8 @@ static bool ends_cleanly(walker *self, uint64_t end) {
 static landmark_kind classify(walker *self, landmark *found, bool is_whole, bool is_searching) {
     tfp_probe *probe = &self->probe;
     const tfp_far_field *field = &found->field;
-    if (is_whole && can_place_events(self) &&
-        tfp_probe_event_is_usual(probe, field, is_searching)) {
+    /* Without its line's header an event has no start, and lines do differ in their timestamps. */
+    if (is_whole && self->line.is_open && tfp_probe_event_is_usual(probe, field, is_searching)) {
         return ends_cleanly(self, field->payload.end) ? EVENT : NOTHING;
     }
     if (self->plane.is_trusted) {
@@ -192,9 +180,6 @@ static landmark look_at(walker *self, uint64_t at, bool is_searching) {
 static bool take_landmark(walker *self, const landmark *found) {
     switch (found->kind) {
     case EVENT:
-        if (!self->line.is_open) {
-            enter_unknown_line(self, UNKNOWN_END);
-        }
         tfp_builder_add_to_line(&self->builder, &found->field);
         break;
     case METADATA:
@@ -242,11 +227,6 @@ static void step_in_trusted_plane(walker *self) {
     if (field.tag == TFP_PLANE_LINE) {
         bool has_head = tfp_probe_line_head(probe, field.payload, false, &head_end);
         if (enter_line(self, &field, has_head ? head_end : 0)) {
-            return;
-        }
-        if (tfp_builder_knows_timestamp(&self->builder)) {
-            enter_unknown_line(self, field.payload.end);
-            skip_to(self, field.payload.begin);
             return;
         }
     } else if (is_whole && tfp_probe_metadata_is_sound(probe, &field)) {
@@ -335,8 +315,8 @@ static uint64_t stop_at(const level *open, uint64_t at, uint64_t stop) {
 
 /* Skips to the next landmark, or to where the line or the plane says that it ends. */
 static void cross_gap(walker *self) {
-    /* Without an end to go by, what follows a gap may belong to another line. */
-    if (self->line.end == UNKNOWN_END || self->at > self->line.end) {
+    /* Past the declared end, what follows a gap may belong to another line or plane. */
+    if (self->at > self->line.end) {
         close_line(self);
     }
     if (self->at > self->plane.end) {
