@@ -37,6 +37,8 @@ def summary(clock: Clock, path: Path) -> Digest:
 
 def ops(clock: Clock, path: Path) -> Digest:
     rows = _tfproto(clock, "ops", path)
+    # xprof has no row for a kernel that belongs to no XLA op.
+    rows = [row for row in rows if row["program_id"] is not None] or rows
     return digest.of_groups("ops", ((r["op"], r["count"], r["self_us"] * 1e6) for r in rows))
 
 

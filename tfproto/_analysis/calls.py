@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _progress
 from .._errors import NotApplicableError
-from .._native import Scan, measure_spans
+from .._native import Scan
 from .._problems import no_match, warn
 from .._report import PS_PER_US, Report
 from .._trace.context.calls import Calls, calls_of, module_events, module_matches, title
@@ -37,6 +37,7 @@ class _Found(NamedTuple):
     untied: int
 
 
+@_progress.tracked("Analysing")
 @_progress.tracked("Analysing")
 def calls(view: View, module: PatternLike | None = None, clock: Clock = "trace") -> Report:
     check_clock(clock)
@@ -150,14 +151,14 @@ def _device_calls(
         "busy_us": [busy.get(i, 0) / PS_PER_US for i in rows],
         "barrier_us": [None] * len(rows)
         if barriers is None
-        else [barriers.get(i, 0) / PS_PER_US for i in rows],
+        else [barriers[i] / PS_PER_US if i in barriers else 0.0 for i in rows],
     }
     return _Found(columns, programs, every.untied)
 
 
 def _lengths(scan: Scan, every: Calls) -> dict[Value, int]:
-    (keys,), times = cover([(scan, [every.column])], 1)
-    return dict(zip(keys, map(measure_spans, times), strict=True))
+    groups = cover([(scan, [every.column])], 1)
+    return dict(zip(groups.keys()[0], groups.lengths(), strict=True))
 
 
 def _barriers(source: OpSource, every: Calls) -> dict[Value, int]:

@@ -19,7 +19,7 @@ from .._trace.context.producers import (
     thread_plane,
 )
 from .._trace.host import HostData
-from .._trace.specs import TIMED, Column, by_range, constant, pack_ranges
+from .._trace.specs import TIMED, Column, by_range, constant, pack_intervals
 from .._trace.totals import total
 from .._trace.view import HostView, View
 from .shares import Share, columns_of, of_best_kind
@@ -31,6 +31,7 @@ _COLUMNS = ("host", "device", "start_ps", "end_ps", "duration_us", "before", "af
 _START, _END = Column("start"), Column("end")
 
 
+@_progress.tracked("Analysing")
 @_progress.tracked("Analysing")
 def gaps(view: View, count: int = DEFAULT_COUNT, clock: Clock = "trace") -> Report:
     check_clock(clock)
@@ -60,17 +61,12 @@ def _host_gaps(host: HostView, count: int, clock: Clock) -> Share:
     return Share(sources[0].kind if sources else None, rows)
 
 
-def _points(times: list[int]) -> bytes:
-    """Ascending times, each labelled with its position."""
-    return pack_ranges((0, time, time, i) for i, time in enumerate(times))
-
-
 def _neighbours(
     host: HostData, source: OpSource, edges: list[int], clock: Clock
 ) -> tuple[dict[int, str], dict[int, str]]:
     """The names of the ops that end at one of `edges`, and of those that start at one."""
     edges = sorted(edges)
-    points, group = _points(edges), constant(source.plane, 0)
+    points, group = pack_intervals(edges, edges), constant(source.plane, 0)
     fields = [name for name in ("instruction", "kernel", "framework_op") if name in source.fields]
     columns = [by_range(points, group, edge) for edge in (_END, _START)]
     columns += (source.fields[name] for name in fields)
@@ -95,7 +91,9 @@ def _host_activity(host: HostData, spans: list[Any]) -> list[tuple[str | None, s
         return [(None, None)] * len(spans)
     by_middle = sorted(((start + end) // 2, i) for i, (start, end) in enumerate(spans))
     middles = [middle for middle, _ in by_middle]
-    runs_then = TIMED.having(by_range(_points(middles), constant(plane, 0), _END, _START))
+    runs_then = TIMED.having(
+        by_range(pack_intervals(middles, middles), constant(plane, 0), _END, _START)
+    )
     scan = Scan(plane, lines_of_kind(plane, "host"), runs_then)
     lines = Column("by_line", [line[0] for line in plane.lines()])
     events: list[Any] = total([(scan, [_START, _END, Column("name"), lines])], 4).keys

@@ -23,6 +23,7 @@ _STATS = ("bytes_allocated", "bytes_reserved", "bytes_available", "peak_bytes_in
 
 
 @_progress.tracked("Analysing")
+@_progress.tracked("Analysing")
 def memory(view: View, points: int | None = DEFAULT_POINTS) -> Report:
     if points is not None and points < 1:
         raise ValueError(f"points must be at least 1 or None, not {points}")
@@ -47,7 +48,8 @@ def _host_memory(host: HostView, points: int) -> tuple[list[tuple[Any, ...]], in
         is_host = plane.has_lines and hardware(plane.name) == "host"
         is_sample = bytes(name in MEMORY_EVENTS for name in plane.names()) if is_host else b""
         if any(is_sample):
-            scan = host.scan_within(plane, None, TIMED.with_metadata(is_sample))
+            sized = TIMED.having(stat_column(host.data, plane, "bytes_allocated"))
+            scan = host.scan_within(plane, None, sized.with_metadata(is_sample))
             rows += ((host.name, *row) for row in _plane_memory(host.data, plane, scan, points))
             samples += scan.first_rows()[-1]
     return rows, samples
@@ -62,7 +64,8 @@ def _plane_memory(
     series = by_key([allocator], {key: i for i, key in enumerate(keys)})
     columns = [first(series, constant(plane, -1)), Column("start")]
     columns += (stat_column(host, plane, name) for name in _STATS)
-    owners, times, allocated, reserved, available, lifetime = integers(scan, columns)
+    refusal = NotApplicableError(f"the sizes of {host.name}'s memory events are not all integers")
+    owners, times, allocated, reserved, available, lifetime = integers(scan, columns, refusal)
 
     kept: list[list[int]] = [[] for _ in keys]
     chosen = thin_samples((owners, times, allocated, reserved), len(keys), points)

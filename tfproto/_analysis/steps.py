@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from .. import _progress
 from .._errors import NotApplicableError
-from .._native import measure_spans
 from .._problems import warn
 from .._report import Report, microseconds
 from .._trace.context.clauses import StepClause
@@ -18,7 +17,7 @@ from .._trace.specs import Value
 from .._trace.totals import cover
 from .._trace.view import HostView, View
 from .shares import concatenate
-from .timeline import extent, window_of
+from .timeline import window_of
 
 
 class _Found(NamedTuple):
@@ -28,6 +27,7 @@ class _Found(NamedTuple):
     columns: dict[str, Sequence[Any]]
 
 
+@_progress.tracked("Analysing")
 @_progress.tracked("Analysing")
 def steps(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
@@ -52,30 +52,29 @@ def _host_steps(host: HostView, clock: Clock) -> _Found:
     found = steps_of(host.data)
     if found is None:
         return _Found(host.name, None, False, {})
-    busy: dict[Value, int] = {}
-    reach: dict[Value, int] = {}
-    for source in op_sources(host):
-        column = step_column(host.data, source.plane)
-        (keys,), sets = cover([(source.scan(host, clock), [column])], 1)
-        for step, times in zip(keys, sets, strict=True):
-            start, end = extent(times)
-            if (length := measure_spans(times)) >= busy.get(step, 0):
-                busy[step] = length
-            if end - start >= reach.get(step, 0):
-                reach[step] = end - start
-
     starts, ends = found.starts, found.ends
+    busy, reach = [0] * len(starts), [0] * len(starts)
+    used: set[Value] = set()
+    for source in op_sources(host):
+        groups = cover([(source.scan(host, clock), [step_column(host.data, source.plane)])], 1)
+        keys: list[Any] = groups.keys()[0]
+        used.update(keys)
+        for step, length, extent in zip(keys, groups.lengths(), groups.reaches(), strict=True):
+            if step is not None and length > busy[step]:
+                busy[step] = length
+            if step is not None and extent > reach[step]:
+                reach[step] = extent
+
     low, high = window_of(host)
     rows = [
         i
         for i, (start, end) in enumerate(zip(starts, ends, strict=True))
-        if i in busy or (start < high and (end > low or start >= low))
+        if i in used or (start < high and (end > low or start >= low))
     ]
     for clause in host.selection:
         if isinstance(clause, StepClause):
             rows = sorted(clause.positions(host.data).intersection(rows))
     intervals = [*(b - a for a, b in itertools.pairwise(starts)), None]
-    default = 0 if found.has_work else None
     columns: dict[str, Sequence[Any]] = {
         "host": [host.name] * len(rows),
         "step": rows,
@@ -84,7 +83,7 @@ def _host_steps(host: HostView, clock: Clock) -> _Found:
         "end_ps": [ends[i] for i in rows],
         "duration_us": microseconds([ends[i] - starts[i] for i in rows]),
         "interval_us": microseconds([intervals[i] for i in rows]),
-        "device_us": microseconds([reach.get(i, default) for i in rows]),
-        "busy_us": microseconds([busy.get(i, default) for i in rows]),
+        "device_us": microseconds([reach[i] if found.has_work else None for i in rows]),
+        "busy_us": microseconds([busy[i] if found.has_work else None for i in rows]),
     }
     return _Found(host.name, found.source, found.has_work, columns)

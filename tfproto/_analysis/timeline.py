@@ -30,7 +30,7 @@ class Timeline(NamedTuple):
         return subtract_spans(self.span, unite_spans(*self.everything.values()))
 
 
-def extent(times: bytes) -> tuple[int, int]:
+def _extent(times: bytes) -> tuple[int, int]:
     ends = memoryview(times).cast("q")
     return (ends[0], ends[-1]) if times else (0, 0)
 
@@ -57,7 +57,7 @@ def timeline(host: HostView, source: OpSource, key: Column, clock: Clock) -> Tim
     """The span runs from the device's first op to its last, within any window and steps."""
     selected = _times(host, source, key, clock)
     if not any(clause.narrows_events or clause.narrows_lines for clause in host.selection):
-        extents = [extent(times) for times in selected.values() if times]
+        extents = [_extent(times) for times in selected.values() if times]
         span = _span(
             min((e[0] for e in extents), default=0), max((e[1] for e in extents), default=0)
         )
@@ -81,5 +81,5 @@ def _span(start: int, end: int) -> bytes:
 
 
 def _times(host: HostView, source: OpSource, key: Column, clock: Clock) -> Times:
-    (keys,), times = cover(((scan, [key]) for scan in source.scans_with_transfers(host, clock)), 1)
-    return dict(zip(keys, times, strict=True))
+    groups = cover(((scan, [key]) for scan in source.scans_with_transfers(host, clock)), 1)
+    return dict(zip(groups.keys()[0], groups.take_spans(), strict=True))

@@ -22,7 +22,8 @@ class Column(NamedTuple):
     """A rule that gives each event of one plane a value.
 
     "by_line" and "by_metadata" take a value for each line or metadata position, and "stat" the
-    stat positions that bear the stat's name. These take nothing: "name", "display_name", "start",
+    stat positions that bear the stat's name. "own_stat" is "stat" less the metadata's stats.
+    These take nothing: "name", "display_name", "start",
     "own_start" (whatever the scan's clock), "end", "duration", "occurrences", "self" and "depth".
     The functions below derive columns from others.
     """
@@ -73,7 +74,7 @@ def by_key(operands: Sequence[Column], table: Mapping[Any, Value]) -> Column:
 
 def by_position(operand: Column, values: Sequence[Value]) -> Column:
     """`values[operand]`, or None."""
-    return Column("by_key", ((operand,), (range(len(values)), values)))
+    return Column("by_position", ((operand,), (values,)))
 
 
 def by_range(ranges: bytes, group: Column, *bounds: Column) -> Column:
@@ -84,3 +85,13 @@ def by_range(ranges: bytes, group: Column, *bounds: Column) -> Column:
 def pack_ranges(rows: Iterable[tuple[int, int, int, int]]) -> bytes:
     """Each row is a group, a low end, a high end and a label."""
     return array("q", list(chain.from_iterable(sorted(rows)))).tobytes()
+
+
+def pack_intervals(starts: Sequence[int], ends: Sequence[int]) -> bytes:
+    """Ranges in group 0, each labelled with its position. It is quick for those in order."""
+    if sorted(starts) != starts:
+        return pack_ranges(zip([0] * len(starts), starts, ends, range(len(starts)), strict=True))
+    packed = array("q", [0]) * (4 * len(starts))
+    for field, values in enumerate((starts, ends, range(len(starts))), 1):
+        packed[field::4] = array("q", values)
+    return packed.tobytes()

@@ -88,9 +88,9 @@ def _busy(view: View, names: list[str], keys: list[Key]) -> list[int | None]:
 
 
 def _host_times(host: HostView, names: list[str]) -> dict[Key, bytes]:
-    columns, sets = cover(_parts(host, names), len(names))
+    groups = cover(_parts(host, names), len(names))
     times: dict[Key, bytes] = {}
-    for own, *values in zip(sets, *columns, strict=True):
+    for own, *values in zip(groups.take_spans(), *groups.keys(), strict=True):
         key = tuple(values)
         times[key] = unite_spans(times[key], own) if key in times else own
     return times

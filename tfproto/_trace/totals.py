@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from .._native import Groups, Scan, Table
 from .specs import Column, Value
 
+_OTHER_THAN_INTEGERS = 0b111000  # the traits of doubles, text and bytes
+
 
 class Totals(NamedTuple):
     """Parallel lists, with groups in the order of their first events. Times are picoseconds.
@@ -50,20 +52,25 @@ def total(
     return _combine([totals]) if groups.keys_may_be_equal() else totals
 
 
-def cover(
-    parts: Iterable[tuple[Scan, Sequence[Column]]], width: int
-) -> tuple[list[list[Value]], list[bytes]]:
-    """The columns of the keys, and the set of times that each group takes up within the window."""
+def cover(parts: Iterable[tuple[Scan, Sequence[Column]]], width: int) -> Groups:
+    """Collect the set of times that each group takes up within the window."""
     groups = Groups(width)
     for scan, columns in parts:
         groups.cover(scan, columns)
-    return groups.keys(), groups.take_spans()
+    return groups
 
 
-def integers(scan: Scan, columns: Sequence[Column]) -> tuple[memoryview, ...]:
-    """Columns of integers, with a row for each event. A missing value is 0."""
+def integers(
+    scan: Scan, columns: Sequence[Column], refusal: Exception | None = None
+) -> tuple[memoryview, ...]:
+    """Columns of integers, with a row for each event. A missing value is 0.
+
+    A value of another type raises `refusal`, or without one becomes some meaningless integer.
+    """
     table = Table(scan.first_rows()[-1], (8,) * len(columns))
     table.fill(scan, columns)
+    if refusal and any(table.traits(i) & _OTHER_THAN_INTEGERS for i in range(len(columns))):
+        raise refusal
     return tuple(memoryview(table.take_numbers(i, False)).cast("q") for i in range(len(columns)))
 
 

@@ -49,6 +49,11 @@ bool tfp_column_set_table(tfp_column *column, tfp_value *const *keys, const tfp_
     if (derivation->keys == NULL || !own_values(column, count)) {
         return false;
     }
+    if (column->rule == TFP_BY_POSITION) {
+        memcpy(column->owned_values, values, count * sizeof *values);
+        derivation->value_count = count;
+        return true;
+    }
     for (size_t row = 0; row < count; row++) {
         tfp_key key = {0};
         uint32_t code = 0;
@@ -110,7 +115,7 @@ bool tfp_columns_link(tfp_columns *columns) {
         for (size_t i = span.first; i < span.first + span.count; i++) {
             const tfp_stat *stat = &metadata->shared_stats.items[i];
             uint32_t number = columns->column_of_stat[tfp_ids_find(&metadata->stat_ids, stat->id)];
-            if (number == 0) {
+            if (number == 0 || columns->columns.items[number - 1].ignores_metadata) {
                 continue;
             }
             tfp_column *column = &columns->columns.items[number - 1];
@@ -306,16 +311,27 @@ static void fill_first(const tfp_column *column, const tfp_batch *batch, size_t 
     }
 }
 
-static bool fill_by_key(const tfp_column *column, const tfp_batch *batch, size_t first_operand,
-                        tfp_cells cells) {
-    size_t width = column->derivation->operands.columns.count;
+static bool find_position(const tfp_column *column, const tfp_batch *batch, size_t first_operand,
+                          size_t row, uint32_t *position) {
+    const tfp_derivation *derivation = column->derivation;
+    if (column->rule == TFP_BY_POSITION) {
+        tfp_cells given = tfp_batch_cells(batch, first_operand);
+        *position = (uint32_t)given.bits[row];
+        return given.kinds[row] == TFP_INT && given.bits[row] < derivation->value_count;
+    }
+    size_t width = derivation->operands.columns.count;
+    tfp_key key;
+    tfp_key_of_row(key, batch, first_operand, width, row);
+    return tfp_dictionary_find(derivation->keys, key_as_value(key, width), position);
+}
+
+static bool fill_from_table(const tfp_column *column, const tfp_batch *batch, size_t first_operand,
+                            tfp_cells cells) {
     for (size_t i = 0; i < batch->count; i++) {
-        tfp_key key;
-        tfp_key_of_row(key, batch, first_operand, width, i);
         tfp_cell cell = {TFP_NONE, 0};
-        uint32_t code;
-        if (tfp_dictionary_find(column->derivation->keys, key_as_value(key, width), &code) &&
-            !look_up(column->lookup, code, column->dictionary, &cell)) {
+        uint32_t position;
+        if (find_position(column, batch, first_operand, i, &position) &&
+            !look_up(column->lookup, position, column->dictionary, &cell)) {
             return false;
         }
         cells.kinds[i] = cell.kind;
@@ -377,8 +393,9 @@ static bool complete_column(const tfp_plane *plane, const tfp_column *column,
     case TFP_FIRST:
         fill_first(column, batch, first_operand, cells);
         return true;
+    case TFP_BY_POSITION:
     case TFP_BY_KEY:
-        return fill_by_key(column, batch, first_operand, cells);
+        return fill_from_table(column, batch, first_operand, cells);
     case TFP_BY_RANGE:
         fill_by_range(column->derivation, batch, first_operand, cells);
         return true;

@@ -20,8 +20,9 @@ typedef enum {
     TFP_DEPTH,
     TFP_OWN_START, /* whatever the scan's clock */
     /* The rest derive from other columns, their operands. */
-    TFP_FIRST,  /* the first operand that has a value */
-    TFP_BY_KEY, /* the value that a table has for the operands' */
+    TFP_FIRST,       /* the first operand that has a value */
+    TFP_BY_POSITION, /* the value at the operand's position in a list */
+    TFP_BY_KEY,      /* the value that a table has for the operands' */
     /* Of the ranges in the first operand's group, the label of the last that begins by the second
      * operand, if it reaches the last. So (start, end) asks for a range that contains the event,
      * and (end, start) for one that overlaps it. */
@@ -54,6 +55,7 @@ typedef struct {
     tfp_lookup lookup;          /* by line, metadata or key; for a stat, the metadata's values */
     tfp_lookup references;      /* for a stat */
     tfp_value *owned_values;
+    bool ignores_metadata; /* for a stat: only the event's own counts. Set it before linking. */
     tfp_derivation *derivation; /* NULL unless it has operands */
 } tfp_column;
 
@@ -68,6 +70,7 @@ struct tfp_derivation {
     tfp_columns operands;
     tfp_dictionary *operand_dictionary; /* owned, unless the rule is TFP_FIRST */
     tfp_dictionary *keys;               /* for TFP_BY_KEY: a key's code is its value's position */
+    size_t value_count;                 /* for TFP_BY_POSITION */
     tfp_ranges ranges;                  /* for TFP_BY_RANGE */
 };
 
@@ -85,8 +88,9 @@ TFP_MUST_CHECK bool tfp_columns_add_values(tfp_columns *columns, tfp_rule rule,
 TFP_MUST_CHECK bool tfp_columns_add_stat(tfp_columns *columns, const uint32_t *positions,
                                          size_t count, tfp_dictionary *dictionary);
 
-/* Gives a TFP_BY_KEY column `count` values, whose strings stay borrowed. `keys` has an array of as
- * many for each operand, of which there are at most TFP_MAX_KEYS. */
+/* Gives a column `count` values, whose strings stay borrowed. For TFP_BY_KEY, `keys` has an array
+ * of as many for each operand, of which there are at most TFP_MAX_KEYS. TFP_BY_POSITION has none.
+ */
 TFP_MUST_CHECK bool tfp_column_set_table(tfp_column *column, tfp_value *const *keys,
                                          const tfp_value *values, size_t count);
 

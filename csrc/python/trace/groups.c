@@ -86,6 +86,31 @@ static PyObject *take_spans_at(void *context, size_t group) {
     return set;
 }
 
+static PyObject *length_at(void *context, size_t group) {
+    tfp_span_list *list = &((tfp_cover *)context)->items[group];
+    return tfp_spans_unite(list) ? PyLong_FromUnsignedLongLong(
+                                       tfp_spans_measure((tfp_span_set){list->items, list->count}))
+                                 : PyErr_NoMemory();
+}
+
+static PyObject *reach_at(void *context, size_t group) {
+    tfp_span_list *list = &((tfp_cover *)context)->items[group];
+    if (!tfp_spans_unite(list)) {
+        return PyErr_NoMemory();
+    }
+    return PyLong_FromUnsignedLongLong(list->count ? (uint64_t)list->items[list->count - 1].stop -
+                                                         (uint64_t)list->items[0].start
+                                                   : 0);
+}
+
+static PyObject *groups_lengths(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->cover.count, length_at, &self->cover);
+}
+
+static PyObject *groups_reaches(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->cover.count, reach_at, &self->cover);
+}
+
 static PyObject *groups_take_spans(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
     return tfpy_list_of(self->cover.count, take_spans_at, &self->cover);
 }
@@ -144,6 +169,8 @@ static PyObject *groups_packed_totals(tfpy_groups *self, PyObject *Py_UNUSED(ign
 static PyMethodDef groups_methods[] = {
     {"add", (PyCFunction)groups_add, METH_VARARGS, NULL},
     {"cover", (PyCFunction)groups_cover, METH_VARARGS, NULL},
+    {"lengths", (PyCFunction)groups_lengths, METH_NOARGS, NULL},
+    {"reaches", (PyCFunction)groups_reaches, METH_NOARGS, NULL},
     {"take_spans", (PyCFunction)groups_take_spans, METH_NOARGS, NULL},
     {"keys", (PyCFunction)tfpy_groups_keys, METH_NOARGS, NULL},
     {"measures", (PyCFunction)tfpy_groups_measures, METH_NOARGS, NULL},

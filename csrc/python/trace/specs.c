@@ -41,7 +41,8 @@ static bool add_values(tfp_columns *columns, tfp_rule rule, PyObject *sequence,
     return ok;
 }
 
-static bool add_stat(tfp_columns *columns, PyObject *sequence, tfp_dictionary *dictionary) {
+static bool add_stat(tfp_columns *columns, PyObject *sequence, tfp_dictionary *dictionary,
+                     bool ignores_metadata) {
     size_t count;
     size_t limit = (size_t)columns->plane.metadata->stat_ids.count + 1;
     uint32_t *positions = tfpy_to_positions(sequence, limit, &count);
@@ -50,14 +51,18 @@ static bool add_stat(tfp_columns *columns, PyObject *sequence, tfp_dictionary *d
         ok = columns->column_of_stat[positions[i]] == 0 || refuse("two columns read one stat");
     }
     ok = ok && allocated(tfp_columns_add_stat(columns, positions, count, dictionary));
+    if (ok) {
+        columns->columns.items[columns->columns.count - 1].ignores_metadata = ignores_metadata;
+    }
     tfp_free(positions);
     return ok;
 }
 
 static bool set_table(tfp_column *column, PyObject *table, PyObject *owners) {
-    size_t width = column->derivation->operands.columns.count;
+    size_t operand_count = column->derivation->operands.columns.count;
+    size_t width = column->rule == TFP_BY_KEY ? operand_count : 0;
     if (!PyTuple_Check(table) || (size_t)PyTuple_GET_SIZE(table) != width + 1 ||
-        width > TFP_MAX_KEYS) {
+        width > TFP_MAX_KEYS || (column->rule == TFP_BY_POSITION && operand_count != 1)) {
         return refuse("a table is a tuple of each operand's keys, and then the values");
     }
     size_t count;
@@ -106,18 +111,25 @@ static bool add_derived(tfp_columns *columns, tfp_rule rule, PyObject *argument,
     }
     return allocated(tfp_columns_link(operands)) &&
            (!tfp_columns_need_places(operands) || refuse("an operand precedes nesting")) &&
-           (rule != TFP_BY_KEY || set_table(column, table, owners)) &&
-           (rule != TFP_BY_RANGE || set_ranges(column->derivation, table, owners));
+           (rule == TFP_FIRST ||
+            (rule == TFP_BY_RANGE ? set_ranges(column->derivation, table, owners)
+                                  : set_table(column, table, owners)));
 }
 
 static bool add_column(tfp_columns *columns, PyObject *spec, tfp_dictionary *dictionary,
                        PyObject *owners) {
     static const char *const event_rules[] = {
-        [TFP_START] = "start",         [TFP_END] = "end",
-        [TFP_DURATION] = "duration",   [TFP_OCCURRENCES] = "occurrences",
-        [TFP_SELF] = "self",           [TFP_DEPTH] = "depth",
-        [TFP_OWN_START] = "own_start", [TFP_FIRST] = "first",
-        [TFP_BY_KEY] = "by_key",       [TFP_BY_RANGE] = "by_range",
+        [TFP_START] = "start",
+        [TFP_END] = "end",
+        [TFP_DURATION] = "duration",
+        [TFP_OCCURRENCES] = "occurrences",
+        [TFP_SELF] = "self",
+        [TFP_DEPTH] = "depth",
+        [TFP_OWN_START] = "own_start",
+        [TFP_FIRST] = "first",
+        [TFP_BY_POSITION] = "by_position",
+        [TFP_BY_KEY] = "by_key",
+        [TFP_BY_RANGE] = "by_range",
     };
     const char *rule;
     PyObject *argument;
@@ -135,8 +147,8 @@ static bool add_column(tfp_columns *columns, PyObject *spec, tfp_dictionary *dic
     if (strcmp(rule, "by_metadata") == 0) {
         return add_values(columns, TFP_BY_METADATA, argument, dictionary, owners);
     }
-    if (strcmp(rule, "stat") == 0) {
-        return add_stat(columns, argument, dictionary);
+    if (strcmp(rule, "stat") == 0 || strcmp(rule, "own_stat") == 0) {
+        return add_stat(columns, argument, dictionary, rule[0] == 'o');
     }
     for (size_t i = 0; i < TFP_COUNT_OF(event_rules); i++) {
         if (event_rules[i] != NULL && strcmp(rule, event_rules[i]) == 0) {

@@ -19,7 +19,7 @@ from ..specs import (
     by_range,
     constant,
     first,
-    pack_ranges,
+    pack_intervals,
 )
 from ..stats import stat_column
 from ..totals import Totals, integers, total
@@ -113,7 +113,7 @@ def _recorded_calls(source: OpSource) -> Calls:
     titles = {position: split_title(names[position]) for position in set(positions)}
     modules = [titles[position][0] for position in positions]
     order = sorted(range(len(starts)), key=starts.__getitem__)
-    spans = pack_ranges(zip(itertools.repeat(0), starts, ends, itertools.count()))
+    spans = pack_intervals(starts, ends)
     return Calls(
         by_range(spans, constant(plane, 0), Column("own_start")),
         [plane.name] * len(starts),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from ..._native import PlaneData, Scan
 from ..host import HostData
@@ -76,28 +76,50 @@ def text(value: Value) -> str | None:
 def total_ops(
     source: OpSource, scan: Scan, fields: tuple[str, ...], **measures: bool
 ) -> tuple[list[Recorded], Totals]:
+    """Totals whose keys are the values of those `fields` that the source has."""
     columns = _columns(source, fields)
-    totals = total([(scan, list(columns.values()))], len(columns), **measures)
-    return list(_recorded(columns, totals)), totals
+    totals = _by_metadata(source, scan, columns, measures) or total(
+        [(scan, list(columns.values()))], len(columns), **measures
+    )
+    return [Recorded(**dict(zip(columns, key, strict=True))) for key in totals.keys], totals
+
+
+def _by_metadata(
+    source: OpSource, scan: Scan, columns: dict[str, Column], measures: dict[str, bool]
+) -> Totals | None:
+    """Groups by one narrow key. That is right, and not None, if no event has a field of its own."""
+    stats = source.shared_stats
+    if stats is None:
+        return None
+    arguments: dict[str, Any] = {field: column.argument for field, column in columns.items()}
+    own = Column("own_stat", [p for field in columns if field in stats for p in arguments[field]])
+    position = Column("by_metadata", range(len(source.plane.names())))
+    totals = total([(scan, [position, own])], 2, **measures)
+    keys: list[Any] = totals.keys
+    if any(value is not None for _, value in keys):
+        return None
+    shared = source.plane.shared_stats()
+    return totals.regrouped(
+        [
+            tuple(shared[i].get(stats[f]) if f in stats else arguments[f][i] for f in columns)
+            for i, _ in keys
+        ]
+    )
 
 
 def op_column(
     host: HostData, source: OpSource, fields: tuple[str, ...], pick: Callable[[Op], Value]
 ) -> Column:
     """A column of `pick(op)`, which must depend on no more than `fields`."""
-    columns = _columns(source, fields)
     scan = Scan(source.plane, [*source.lines, *source.async_lines], source.population)
     records, totals = total_ops(source, scan, fields)
-    values = (pick(describe(host, source, recorded, fields)) for recorded in records)
-    return by_key(list(columns.values()), dict(zip(totals.keys, values, strict=True)))
+    values = [pick(describe(host, source, recorded, fields)) for recorded in records]
+    operands = list(_columns(source, fields).values())
+    return by_key(operands, dict(zip(totals.keys, values, strict=True)))
 
 
 def _columns(source: OpSource, fields: tuple[str, ...]) -> dict[str, Column]:
     return {field: source.fields[field] for field in fields if field in source.fields}
-
-
-def _recorded(columns: dict[str, Column], totals: Totals) -> Iterator[Recorded]:
-    return (Recorded(**dict(zip(columns, key, strict=True))) for key in totals.keys)
 
 
 def modules_by_program(host: HostData, plane: PlaneData) -> dict[int | None, str]:

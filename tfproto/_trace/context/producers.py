@@ -32,6 +32,15 @@ MODULE_RUN_EVENTS = (r"(.*):XLA GPU module", r"XlaModule:?()", r"GpuExecutable::
 TENSORFLOW_OP = re.compile(r"([A-Za-z0-9.][\w./>-]*):([A-Z_]\w*)", re.ASCII)
 DATASET_PREFIX = "Iterator::"
 
+_COMMON_STATS = {
+    "program_id": "program_id",
+    "module": "hlo_module",
+    "category": "hlo_category",
+    "source": "source",
+    "flops": "flops",
+    "bytes_accessed": "bytes_accessed",
+}
+_TPU_STATS = {**_COMMON_STATS, "framework_op": "tf_op", "accesses": "memory_access_breakdown"}
 _TPU_LINES = {
     "XLA Ops": "ops",
     "Sparse Core Ops": "ops",
@@ -110,6 +119,8 @@ class OpSource(NamedTuple):
     # Transfers that run beside the ops, and repeat their costs.
     async_lines: tuple[int, ...] = ()
     device_clock: tuple[Column, Column] | None = None
+    # The stats behind `fields`, if the producer keeps them on the metadata.
+    shared_stats: dict[str, str] | None = None
 
     def clock(self, clock: Clock) -> tuple[Column, Column] | None:
         return self.device_clock if clock == "device" else None
@@ -150,8 +161,7 @@ def op_source(host: HostData, plane: PlaneData) -> OpSource | None:
 
 def _stats(host: HostData, plane: PlaneData, **stats: str) -> dict[str, Column]:
     """The fields that any producer may record, and `stats`, if the plane knows them."""
-    stats |= {"program_id": "program_id", "module": "hlo_module", "category": "hlo_category"}
-    stats |= {"source": "source", "flops": "flops", "bytes_accessed": "bytes_accessed"}
+    stats |= _COMMON_STATS
     known = stat_positions(host, plane)
     return {field: stat_column(host, plane, stat) for field, stat in stats.items() if stat in known}
 
@@ -162,7 +172,7 @@ def _tpu_ops(host: HostData, plane: PlaneData) -> OpSource | None:
         return None
     names = zip(plane.names(), plane.display_names(), strict=True)
     instructions = [instruction_name(name, True) or label for name, label in names]
-    fields = _stats(host, plane, framework_op="tf_op", accesses="memory_access_breakdown")
+    fields = _stats(host, plane, **_TPU_STATS)
     start, duration = (stat_column(host, plane, f"device_{s}_ps") for s in ("offset", "duration"))
     return OpSource(
         plane,
@@ -171,6 +181,7 @@ def _tpu_ops(host: HostData, plane: PlaneData) -> OpSource | None:
         {**fields, "instruction": Column("by_metadata", instructions)},
         async_lines=tuple(lines_of_kind(plane, "async_ops")),
         device_clock=(start, duration) if start.argument and duration.argument else None,
+        shared_stats=_TPU_STATS,
     )
 
 

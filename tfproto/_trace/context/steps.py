@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
+from operator import sub
 from typing import Any, NamedTuple
 
 from ..._native import PlaneData, Scan
 from ..host import HostData
-from ..specs import TIMED, Column, Value, by_key, by_range, constant, first, pack_ranges
+from ..specs import (
+    INT64_MAX,
+    INT64_MIN,
+    TIMED,
+    Column,
+    Value,
+    by_key,
+    by_range,
+    constant,
+    first,
+    pack_ranges,
+)
 from ..stats import stat_column, stat_positions
 from ..totals import integers, total
 from ..view import HostView
@@ -222,27 +235,25 @@ def _of_markers(
 def _from_dominant_module(host: HostData, sources: list[OpSource]) -> Steps | None:
     """Step n is the nth call on each device of the repeated module that takes the most time."""
     by_plane = {source.plane.number: calls_of(host, source.plane) for source in sources}
-    times: Counter[str] = Counter()
-    counts: Counter[str] = Counter()
+    times: dict[str, int] = defaultdict(int)
+    repeated: set[str] = set()
     for calls in by_plane.values():
-        own_times = dict.fromkeys(calls.modules, 0)
-        for module, start, end in zip(calls.modules, calls.starts, calls.ends, strict=True):
-            own_times[module] += end - start
-        times.update(own_times)
-        runs = Counter(zip(calls.devices, calls.modules, strict=True))
-        for (_, module), count in runs.items():
-            counts[module] = max(counts[module], count)
-    dominant = next((module for module, _ in times.most_common() if counts[module] > 1), None)
+        for module, duration in zip(calls.modules, map(sub, calls.ends, calls.starts), strict=True):
+            times[module] += duration
+        repeated.update(compress(calls.modules, calls.numbers))
+    dominant = max(sorted(repeated), key=times.__getitem__, default=None)
     if dominant is None:
         return None
-    spans: list[list[int]] = [[] for _ in range(counts[dominant])]
-    columns = {}
+    most = max(len(calls.starts) for calls in by_plane.values())
+    starts, ends, columns = [INT64_MAX] * most, [INT64_MIN] * most, {}
     for number, calls in by_plane.items():
         named = zip(calls.modules, calls.numbers, strict=True)
         steps = [call if module == dominant else None for module, call in named]
         columns[number] = calls.spread(steps)
         for step, start, end in zip(steps, calls.starts, calls.ends, strict=True):
-            if step is not None:
-                spans[step] += start, end
-    starts, ends = list(map(min, spans)), list(map(max, spans))
-    return Steps(f"calls of {dominant}", starts, ends, [None] * len(spans), columns)
+            if step is not None and start < starts[step]:
+                starts[step] = start
+            if step is not None and end > ends[step]:
+                ends[step] = end
+    count = most - starts.count(INT64_MAX)
+    return Steps(f"calls of {dominant}", starts[:count], ends[:count], [None] * count, columns)

@@ -1,0 +1,64 @@
+"""Builds TPU and GPU traces in the producers' conventions. Times are microseconds."""
+
+import tfproto
+from tfproto._messages import hlo
+
+from .build import US, Unsigned, event, line, plane, space
+
+
+def at(name, start, end, /, **stats):
+    return event(name, round(start * US), round((end - start) * US), **stats)
+
+
+def opened(*planes, **fields):
+    return tfproto.open_trace(space(*planes, **fields))
+
+
+def rows(frame, *columns):
+    """With None for what is missing."""
+    picked = frame[list(columns)].astype(object)
+    return list(picked.where(picked.notna(), None).itertuples(index=False, name=None))
+
+
+def tpu_op(name, start, end, category="fusion", program=1, own=(), **shared):
+    shared |= {"hlo_category": category, "program_id": Unsigned(program)}
+    text = f"%{name} = f32[8] op(f32[8] %other)"
+    return at(text, start, end, display_name=name, shared=shared, **dict(own))
+
+
+def tpu(*ops, modules=(), transfers=(), more=(), number=0, **stats):
+    lines = line("XLA Modules", *modules), line("XLA Ops", *ops), line("Async XLA Ops", *transfers)
+    return plane(f"/device:TPU:{number}", *lines, *more, **stats)
+
+
+def kernel(name, start, end, launch=0, op=None, module="jit_f", program=1, **stats):
+    stats = {"kernel_details": "regs:8 grid:2,1,1 block:32,1,1", **stats}
+    if op is not None:
+        stats |= {"hlo_op": op, "hlo_module": module, "program_id": program}
+    return at(name, start, end, correlation_id=Unsigned(launch), **stats)
+
+
+def gpu(*streams, more=(), number=0):
+    lines = (line(f"Stream #{i}(Compute)", *events) for i, events in enumerate(streams))
+    return plane(f"/device:GPU:{number}", *lines, *more)
+
+
+def host(*events, more=()):
+    return plane("/host:CPU", line("python", *events), *more)
+
+
+def launch(correlation_id, start, **stats):
+    return at("cuLaunchKernel", start, start + 1, correlation_id=Unsigned(correlation_id), **stats)
+
+
+def program(*instructions, **fields):
+    module = {"computations": [{"instructions": instructions}], **fields}
+    return hlo.HloProto(hlo_module=module).SerializeToString()
+
+
+def programs(protos):
+    """The plane that embeds HLO, by names such as "jit_f(1)"."""
+    entries = (event(title, shared={"Hlo Proto": proto}) for title, proto in protos.items())
+    made = plane("/host:metadata", line("", *entries))
+    made.ClearField("lines")
+    return made
