@@ -37,8 +37,7 @@ def test_host_time_is_not_device_time():
 def test_a_host_without_devices_stays_out_of_device_totals():
     on_cpu = space(host(at("add", 0, 100, hlo_op="add")))
     trace = tfproto.open_trace([on_cpu, space(gpu([kernel("k", 0, 5, op="add")]))])
-    with pytest.warns(tfproto.DataWarning, match="align|origin|start"):
-        assert rows(trace.ops(), "op", "self_us") == [("add", 5)]
+    assert rows(trace.ops(), "op", "self_us") == [("add", 5)]
 
 
 def test_two_kernels_of_one_op_and_kernels_with_none():

@@ -428,7 +428,8 @@ static bool evaluate(const tfp_columns *columns, tfp_batch *batch, size_t first,
     }
     for (size_t i = 0; i < columns->columns.count; i++) {
         const tfp_column *column = &columns->columns.items[i];
-        if (column->derivation && !evaluate(&column->derivation->operands, batch, end, error)) {
+        if (column->rule >= TFP_FIRST &&
+            !evaluate(&column->derivation->operands, batch, end, error)) {
             return false;
         }
         if (!complete_column(&columns->plane, column, batch, end,

@@ -100,7 +100,6 @@ static bool visit(tfp_lineage *lineage, const tfp_links *links, frame_stack *sta
     int64_t thread = links->columns[TFP_LINK_THREAD][event.row];
     int64_t root_label = links->columns[TFP_LINK_LABEL][event.row];
     int64_t region = links->columns[TFP_LINK_REGION][event.row];
-    int64_t launch = links->columns[TFP_LINK_LAUNCH][event.row];
     if ((uint64_t)thread >= links->thread_count) {
         return true;
     }
@@ -124,8 +123,10 @@ static bool visit(tfp_lineage *lineage, const tfp_links *links, frame_stack *sta
     if (produced != NULL) {
         *produced = label;
     }
-    return launch < 0 || label < 0 ||
-           TFP_PUSH(&lineage->launches, (tfp_labelled_range){0, launch, launch, label});
+    int64_t group = links->columns[TFP_LINK_LAUNCH_GROUP][event.row];
+    int64_t id = links->columns[TFP_LINK_LAUNCH_ID][event.row];
+    return group < 0 || label < 0 ||
+           TFP_PUSH(&lineage->launches, (tfp_labelled_range){group, id, id, label});
 }
 
 bool tfp_lineage_follow(tfp_lineage *lineage, const tfp_links *links) {

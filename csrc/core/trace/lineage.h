@@ -8,7 +8,7 @@
 #include "core/memory.h"
 #include "core/trace/ranges.h"
 
-/* A negative label, context type or launch is none. */
+/* A negative label, context type or launch group is none. */
 typedef enum {
     TFP_LINK_THREAD, /* from 0 */
     TFP_LINK_START,
@@ -18,7 +18,8 @@ typedef enum {
     TFP_LINK_PRODUCED_ID,
     TFP_LINK_CONSUMED_TYPE,
     TFP_LINK_CONSUMED_ID,
-    TFP_LINK_LAUNCH, /* its correlation id */
+    TFP_LINK_LAUNCH_GROUP,
+    TFP_LINK_LAUNCH_ID,
     TFP_LINK_REGION, /* 1 for an instant that opens a region, -1 for one that closes it */
     TFP_LINK_COLUMN_COUNT
 } tfp_link_column;
@@ -34,7 +35,7 @@ typedef TFP_VECTOR(tfp_labelled_range) tfp_range_list;
 typedef struct {
     tfp_range_list work;     /* times outside the roots, by thread */
     tfp_range_list flows;    /* produced ids, by context type */
-    tfp_range_list launches; /* correlation ids, in group 0 */
+    tfp_range_list launches; /* launch ids, by their group */
 } tfp_lineage;
 
 /* Fills a zeroed lineage, which needs freeing even if memory runs out. */

@@ -11,7 +11,14 @@ from ..host import HostData
 from ..specs import TIMED, Column, Filter, by_key, by_range, constant, first, pack_ranges
 from ..stats import stat_column, stat_positions
 from ..totals import integers
-from .producers import LAUNCH_LINE_PREFIX, MODULE_RUN_EVENTS, REGION_MARKERS, lines_of_kind
+from .producers import (
+    ENQUEUE_EVENT,
+    LAUNCH_LINE_PREFIX,
+    MODULE_RUN_EVENTS,
+    REGION_MARKERS,
+    device_ordinal,
+    lines_of_kind,
+)
 
 _START, _END = Column("start"), Column("end")
 
@@ -38,6 +45,11 @@ class Lineage(NamedTuple):
     def of_kernels(self, host: HostData, plane: PlaneData) -> Column:
         launch = stat_column(host, plane, "correlation_id")
         return by_range(self.launches, constant(plane, 0), launch)
+
+    def of_enqueued(self, host: HostData, plane: PlaneData) -> Column:
+        run = stat_column(host, plane, "run_id")
+        groups = (_launch_group(device_ordinal(plane.name)), _launch_group(None))
+        return first(*(by_range(self.launches, constant(plane, group), run) for group in groups))
 
 
 def line_threads(plane: PlaneData) -> list[int]:
@@ -73,8 +85,16 @@ def follow(host: HostData, plane: PlaneData, roots: list[Root], *, flows: bool) 
     spans = _spans(roots)
     regions = [REGION_MARKERS.get(name) if flows else None for name in names]
     region = Column("by_metadata", regions)
-    linked = TIMED.having(first(stat("correlation_id"), stat("_ct"), stat("_pt"), region))
-    if flows and "hlo_op" in stat_positions(host, plane):
+    if ENQUEUE_EVENT in names:  # a TPU's launch, known by its device and its run id
+        ordinals = (None, *(device_ordinal(device.name) for device in host.planes))
+        groups = {(ENQUEUE_EVENT, ordinal): _launch_group(ordinal) for ordinal in ordinals}
+        sign = by_key([Column("name"), stat("device_ordinal")], groups)
+        launch_group, launch_id = first(sign, constant(plane, -1)), stat("run_id")
+    else:
+        launch_id = sign = stat("correlation_id")
+        launch_group = first(by_key([launch_id], {(None,): -1}), constant(plane, 0))
+    linked = TIMED.having(first(sign, stat("_ct"), stat("_pt"), region))
+    if flows and "hlo_op" in stat_positions(host, plane) and ENQUEUE_EVENT not in names:
         # Each XLA:CPU op is a flow to its own end marker, which would only swell the sweep.
         linked = linked.with_metadata(bytes(not name.startswith("end: ") for name in names))
         is_no_op = by_key([stat("hlo_op")], {(None,): 1})
@@ -88,13 +108,18 @@ def follow(host: HostData, plane: PlaneData, roots: list[Root], *, flows: bool) 
         stat("_p"),
         stat("_ct", -1),
         stat("_c"),
-        stat("correlation_id", -1),
+        launch_group,
+        launch_id,
         region,
     )
     events = integers(Scan(plane, None, linked), columns)
     work, produced, launches = follow_links(events, len(plane.lines()))
     on_host = first(*(by_range(table, threads, _START, _END) for table in (spans, work)))
     return Lineage(on_host, produced, launches)
+
+
+def _launch_group(ordinal: int | None) -> int:
+    return 0 if ordinal is None else ordinal + 1
 
 
 def _spans(roots: list[Root]) -> bytes:

@@ -30,9 +30,7 @@ from . import links
 from .calls import calls_of, module_events
 from .producers import (
     DEVICE_OPS,
-    ENQUEUE_EVENT,
     OpSource,
-    device_ordinal,
     hardware,
     is_device,
     lines_of_kind,
@@ -144,7 +142,7 @@ def _from_host(host: HostData, sources: list[OpSource], stats: tuple[str, ...]) 
         if hardware(plane.name) == "GPU":
             joined = lineage.of_kernels(host, plane)
         elif hardware(plane.name) == "TPU":
-            joined = _of_tpu_calls(host, source, threads, lineage)
+            joined = _of_tpu_calls(host, source, lineage)
         elif plane is threads:
             joined = first(_of_cpu_calls(host, source, lineage), lineage.on_host)
         else:
@@ -158,23 +156,11 @@ def _from_host(host: HostData, sources: list[OpSource], stats: tuple[str, ...]) 
     return _of_markers("step annotations", markers, columns, has_work)
 
 
-def _of_tpu_calls(
-    host: HostData, source: OpSource, threads: PlaneData, lineage: links.Lineage
-) -> Column:
+def _of_tpu_calls(host: HostData, source: OpSource, lineage: links.Lineage) -> Column:
     """A module event consumes the id of its launch, or in older files shares its run id."""
     plane = source.plane
-    is_enqueue = bytes(name == ENQUEUE_EVENT for name in threads.names())
-    keys = [stat_column(host, threads, "device_ordinal"), stat_column(host, threads, "run_id")]
-    scan = Scan(threads, None if any(is_enqueue) else (), TIMED.with_metadata(is_enqueue))
-    by_run = {
-        (run,): step
-        for ordinal, run, step in total([(scan, [*keys, lineage.on_host])], 3).keys
-        if run is not None and ordinal in (None, device_ordinal(plane.name))
-    }
     step = first(
-        lineage.of_consumers(host, plane),
-        by_key([stat_column(host, plane, "run_id")], by_run),
-        constant(plane, -1),
+        lineage.of_consumers(host, plane), lineage.of_enqueued(host, plane), constant(plane, -1)
     )
     (steps,) = integers(module_events(source), [step])
     return calls_of(host, plane).spread([None if step < 0 else step for step in steps])
