@@ -151,6 +151,28 @@ def test_cpu_ops_join_by_run_id_and_thread_pool_regions():
     assert rows(trace.steps(), "busy_us") == [(6,), (0,)]
 
 
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_cpu_run_that_the_one_before_sets_off(is_named):
+    def dispatch(start, run):
+        if is_named:
+            return at("PjRtExecutable::Execute (jit_f)", start, start + 1, run_id=run)
+        return at("PjRtExecutable::ExecuteHelperOnSingleDevice", start, start + 1)
+
+    python = [at("train", 0, 2, _r=1), dispatch(0, 1), at("Record", 0, 0, _pt=15, _p=1)]
+    python += [at("train", 2, 4, _r=1), dispatch(2, 2), dispatch(5, 3)]  # the last is in no step
+    pool = []
+    for run in (1, 2, 3):
+        pool += [
+            at("ThreadpoolListener::StartRegion", 10 * run, 10 * run, _ct=15, _c=run),
+            at("add", 10 * run, 11 * run, hlo_op="add", run_id=run),
+            at("Record", 11 * run, 11 * run, _pt=15, _p=run + 1),
+        ]
+    assert rows(opened(host(*python, more=[line("pool", *pool)])).steps(), "busy_us") == [
+        (1,),
+        (2,),
+    ]
+
+
 def test_two_hosts_with_different_start_times(tmp_path):
     for name, start_ns, slowness in (("a", 10**18, 1), ("b", 10**18 + 3000, 2)):
         modules = [at("jit_f(1)", t, t + 10 * slowness) for t in (0, 30)]

@@ -84,8 +84,7 @@ static void leave_frames(tfp_lineage *lineage, frame_stack *stack, int64_t now, 
 
 static bool enter_frame(tfp_lineage *lineage, frame_stack *stack, tfp_labelled_range work,
                         frame entered) {
-    const frame *top = stack->count > 0 ? &stack->items[stack->count - 1] : NULL;
-    entered.is_within_work = top != NULL && top->is_within_work;
+    entered.is_within_work = stack->count > 0 && stack->items[stack->count - 1].is_within_work;
     if (work.label >= 0 && entered.root_label < 0 && !entered.is_within_work) {
         if (!TFP_PUSH(&lineage->work, work)) {
             return false;
@@ -107,8 +106,10 @@ static bool visit(tfp_lineage *lineage, const tfp_links *links, frame_stack *sta
     leave_frames(lineage, stack, event.start, region != 0);
 
     /* Of a root and a consumer that both enclose it, the inner one decides. */
-    const frame *top = stack->count > 0 ? &stack->items[stack->count - 1] : NULL;
-    int64_t label = top != NULL && top->root_label == root_label ? top->label : root_label;
+    int64_t label = root_label;
+    if (stack->count > 0 && stack->items[stack->count - 1].root_label == root_label) {
+        label = stack->items[stack->count - 1].label;
+    }
     const int64_t *consumed = flow_label(&lineage->flows, links, event.row, TFP_LINK_CONSUMED_TYPE);
     if (consumed != NULL && *consumed != NOT_PRODUCED) {
         label = *consumed;

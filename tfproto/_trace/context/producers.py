@@ -23,6 +23,8 @@ OP_KINDS = DEVICE_OPS, HOST_XLA_OPS, HOST_TF_OPS = (
 )
 
 BARRIER_EVENT = "barrier-cores"
+CPU_DISPATCH_SUFFIX = "::ExecuteHelperOnSingleDevice"
+CPU_NAMED_DISPATCH = "Executable::Execute"  # part of the name of one that has a run id
 ENQUEUE_EVENT = "DoEnqueueProgram"
 LAUNCH_LINE_PREFIX = "Host Threads"
 MEMORY_EVENTS = ("MemoryAllocation", "MemoryDeallocation")

@@ -28,6 +28,7 @@ from ..totals import integers, total
 from ..view import HostView
 from . import links
 from .calls import calls_of, module_events
+from .dispatches import NO_STEP, steps_of_cpu_runs
 from .producers import (
     DEVICE_OPS,
     OpSource,
@@ -144,7 +145,7 @@ def _from_host(host: HostData, sources: list[OpSource], stats: tuple[str, ...]) 
         elif hardware(plane.name) == "TPU":
             joined = _of_tpu_calls(host, source, lineage)
         elif plane is threads:
-            joined = first(_of_cpu_calls(host, source, lineage), lineage.on_host)
+            joined = steps_of_cpu_runs(host, source, lineage.on_host, len(markers))
         else:
             continue
         columns[plane.number] = first(_by_group(host, plane, markers), joined)
@@ -160,19 +161,12 @@ def _of_tpu_calls(host: HostData, source: OpSource, lineage: links.Lineage) -> C
     """A module event consumes the id of its launch, or in older files shares its run id."""
     plane = source.plane
     step = first(
-        lineage.of_consumers(host, plane), lineage.of_enqueued(host, plane), constant(plane, -1)
+        lineage.of_consumers(host, plane),
+        lineage.of_enqueued(host, plane),
+        constant(plane, NO_STEP),
     )
     (steps,) = integers(module_events(source), [step])
-    return calls_of(host, plane).spread([None if step < 0 else step for step in steps])
-
-
-def _of_cpu_calls(host: HostData, source: OpSource, lineage: links.Lineage) -> Column:
-    """A whole call joins the step of its first op that has one, whatever threads it spreads to."""
-    calls = calls_of(host, source.plane)
-    scan = Scan(source.plane, source.lines if calls.starts else (), None, source.population)
-    pairs = total([(scan, [calls.column, lineage.on_host])], 2).keys
-    steps = {call: step for call, step in reversed(pairs) if step is not None}
-    return calls.spread([steps.get(call) for call in range(len(calls.starts))])
+    return calls_of(host, plane).spread([None if step == NO_STEP else step for step in steps])
 
 
 def _from_step_lines(host: HostData) -> Steps | None:
