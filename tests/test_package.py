@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import tfproto
 
 def test_importing_loads_next_to_nothing():
     script = "import sys; old = set(sys.modules); import tfproto; print(*set(sys.modules) - old)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    env = {**os.environ, "PYTHON_GIL": "1"}  # or a free-threaded build loads `warnings`, to warn
+    output = subprocess.check_output([sys.executable, "-c", script], text=True, env=env)
+    loaded = set(output.split())
     assert loaded - {"__future__"} == {"tfproto", "tfproto._errors", "tfproto._native"}
 
 

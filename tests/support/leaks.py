@@ -33,10 +33,13 @@ def assert_flat(work, types, rounds=40):
     work()
     tracemalloc.start()
     try:
-        (blocks, *before), (later_blocks, *after) = state(5), state(rounds)
+        (blocks, *before, counts), (later_blocks, *after, later_counts) = state(5), state(rounds)
     finally:
         tracemalloc.stop()
     assert after == before, (before, after)
+    # A fault would show in every round. What earlier tests left may go at any time.
+    drift = [later - count for count, later in zip(counts, later_counts, strict=True)]
+    assert all(-rounds < each <= 0 for each in drift), drift
     assert later_blocks - blocks < rounds, (blocks, later_blocks)
 
 
