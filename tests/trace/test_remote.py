@@ -1,4 +1,5 @@
 import gzip
+import io
 import os
 import pickle
 import sys
@@ -93,3 +94,13 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec.core", None)
     with pytest.raises(ModuleNotFoundError, match="pip install fsspec"):
         tfproto.open_trace("memory://logs")
+
+
+@pytest.mark.parametrize("conditions", [{}, {"min_duration_ps": 1}, {"plane": "/host:metadata"}])
+def test_a_remote_trace_is_saved_with_its_programs(conditions):
+    saved = io.BytesIO(), io.BytesIO()
+    with serving(CPU_JAX.parent) as server:
+        for source, target in zip((CPU_JAX, f"{server.url}/{CPU_JAX.name}"), saved, strict=True):
+            tfproto.open_trace(source).select(**conditions).save(target)
+    assert tfproto.open_trace(saved[1].getvalue()).hlo_modules()
+    assert saved[0].getvalue() == saved[1].getvalue()

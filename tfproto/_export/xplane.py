@@ -116,7 +116,7 @@ class _HostWriter:
     def _write_what_is_kept(self, plane: PlaneData, is_selected: bool) -> None:
         if plane.name == _ENVIRONMENT and self._rebased:
             self._write_field(_PLANE_TAG, _environment(plane, self._rebased[1]))
-        elif plane.has_lines and is_selected:
+        elif is_selected and plane.lines():  # of a remote plane, `has_lines` is only a guess
             self._write_plane(self._host.scan(plane), (), even_if_empty=plane.name == _ENVIRONMENT)
         elif plane.name == _ENVIRONMENT or (is_selected and not self._picks_lines):
             self._write_plane(Scan(plane, ()), range(len(plane.names())), even_if_empty=True)
