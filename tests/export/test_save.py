@@ -223,3 +223,13 @@ def test_a_salvaged_trace_saves_as_a_valid_file(seed):
         for trace in (salvaged, tfproto.open_trace(saved))
     )
     assert after == before != []
+
+
+@pytest.mark.parametrize(("name", "start_ps"), [("late", US), ("relative", 7000)])
+def test_times_stay_where_only_some_lines_are_in_unix_time(name, start_ps):
+    timestamps = {"early": _START_NS, "late": _START_NS + 1000, "relative": 7}
+    lines = (line(each, event("a", 0, 5), timestamp_ns=ns) for each, ns in timestamps.items())
+    selected = tfproto.open_trace(space(plane("/host:CPU", *lines))).select(line=name)
+    for trace in (selected, tfproto.open_trace(_saved(selected))):
+        assert [each.start_ps for each in trace.events()] == [start_ps]
+        assert trace.origin_ns == _START_NS

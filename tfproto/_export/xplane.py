@@ -12,7 +12,7 @@ from .._native import Extract, Plane, PlaneData, Scan
 from .._output import replacing_files
 from .._problems import warn
 from .._trace.discovery import is_trace_name
-from .._trace.host import EPOCH_NS, Host
+from .._trace.host import EPOCH_NS
 from .._trace.opening import Alignment
 from .._trace.view import HostView, View
 from .programs import entries_in_use
@@ -71,12 +71,8 @@ def _hosts_to_rebase(view: View) -> dict[str, Alignment]:
     return {
         host.name: host.alignment
         for host in hosts
-        if host.alignment and _is_anchored(host) and not (keeps_origin and host.start_ns)
+        if host.alignment and host.is_anchored and not (keeps_origin and host.start_ns)
     }
-
-
-def _is_anchored(host: Host) -> bool:
-    return all(problem.code != "unaligned_host" for problem in list(host.problems))
 
 
 class _SavedLine(NamedTuple):

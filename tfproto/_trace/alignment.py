@@ -14,6 +14,7 @@ def align(hosts: list[Host]) -> int | None:
         absolute_from = min(host.start_ns or EPOCH_NS, EPOCH_NS)
         shift = anchor - origin if anchor and origin else 0
         host.align((absolute_from, origin or 0, shift))
+        host.is_anchored = anchor is not None
         if anchor is None and len(hosts) > 1:
             _note(
                 host, f"host {host.name!r} has no start time, so its times count from its own zero"

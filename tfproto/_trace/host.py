@@ -55,6 +55,7 @@ class Host:
         self._location = given.absolute() if isinstance(given, Location) else None
         self._options = opener.options
         self.alignment: Alignment | None = None
+        self.is_anchored = False  # whether aligning found its place in Unix time
         self._data: HostData | None = None
         self.start_ns = self._read_start()
 
