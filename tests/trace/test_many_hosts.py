@@ -100,3 +100,27 @@ def test_a_trace_pickles_as_its_sources_and_selection(tmp_path, monkeypatch):
 def test_a_pickle_from_the_first_release_loads():
     trace = pickle.loads((FIXTURES / "trace-0.1.pickle").read_bytes())
     assert [(e.name, e.start_ps) for e in trace.events()] == [("b", 5)]
+
+
+@pytest.mark.parametrize(
+    ("read", "count"),
+    [
+        (tfproto.Trace.events, 40),
+        (tfproto.Trace.batches, 20),
+        (tfproto.read_xlines, 20),
+        (tfproto.read_xevents, 40),
+    ],
+)
+def test_an_iterator_goes_on_where_it_failed(tmp_path, read, count):
+    for number in range(20):
+        (tmp_path / f"{number:02}.xplane.pb").write_bytes(_host(number))
+    items, found = read(tfproto.open_trace(tmp_path)), []
+    (tmp_path / "05.xplane.pb").rename(tmp_path / "away")
+    for _ in range(2):
+        with pytest.raises(FileNotFoundError):
+            found.extend(items)
+    (tmp_path / "away").rename(tmp_path / "05.xplane.pb")
+    found.extend(items)
+    assert len(found) == count
+    assert list(map(repr, found)) == list(map(repr, read(tfproto.open_trace(tmp_path))))
+    assert not list(items)

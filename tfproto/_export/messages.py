@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .._files import StorageOptions
-from .._native import Event, Plane
+from .._native import Event, Line, Plane
 from .._trace.discovery import TraceSource
+from .._trace.resuming import Resuming
 from .._trace.trace import Trace, open_trace
 
 if TYPE_CHECKING:
@@ -21,8 +22,10 @@ def read_xlines(
 
     `source` is a Trace, or anything that `open_trace` takes. Ids are not resolved.
     """
-    scans = _as_trace(source, storage_options)._view.scans()
-    return (line.to_message() for _, scan in scans for line in Plane(scan).lines)
+    view = _as_trace(source, storage_options)._view
+    return Resuming(
+        lambda: (line for _, scan in view.scans() for line in Plane(scan).lines), Line.to_message
+    )
 
 
 def read_xevents(

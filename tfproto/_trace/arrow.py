@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from .resuming import Resuming
 from .table import Rows, Type, all_rows, row_batches, survey_types
 from .view import View
 
@@ -28,10 +29,12 @@ def to_table(view: View, names: list[str]) -> pa.Table:
 def to_reader(view: View, names: list[str]) -> pa.RecordBatchReader:
     types = survey_types(view, names)
     schema = pa.schema(zip(names, map(_TYPES.__getitem__, types), strict=True))
-    batches = (
-        pa.record_batch([_array(rows, i, kind) for i, kind in enumerate(types)], schema=schema)
-        for rows in row_batches(view, names)
-    )
+
+    def to_batch(rows: Rows) -> pa.RecordBatch:
+        arrays = [_array(rows, i, kind) for i, kind in enumerate(types)]
+        return pa.record_batch(arrays, schema=schema)
+
+    batches = Resuming(lambda: row_batches(view, names), to_batch)
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 

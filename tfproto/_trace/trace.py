@@ -12,6 +12,7 @@ from .._problems import Problem
 from .conditions import clauses_for, snapshot
 from .discovery import TraceSource, find_hosts
 from .patterns import PatternLike
+from .resuming import Resuming
 from .run import Run
 from .storing import restore_run, store_run
 from .summary import DEFAULT_KEYS, summarize
@@ -359,8 +360,7 @@ def compare(
 
 
 def _planes_with_lines(view: View) -> Iterator[Plane]:
-    hosts = view.hosts()
-    return (Plane(scan) for host in hosts for scan in host.scans())
+    return Resuming(view.scans, lambda found: Plane(found[1]))
 
 
 def _unpickle_trace(run: dict[str, Any], selects: Iterable[dict[str, Any]]) -> Trace:
