@@ -165,11 +165,16 @@ def test_names_that_are_not_utf8_get_replacement_characters():
     assert len(list(trace.select(name="caf\ufffd").events())) == 2
 
 
+@pytest.mark.filterwarnings("error::tfproto.DataWarning")
 def test_a_map_entry_with_unknown_fields_is_skipped_aloud():
     line, _ = _named_events("a")
     entry = wire.nested(
         4, wire.integer(1, 1), wire.nested(2, wire.nested(2, "a")), wire.integer(9, 1)
     )
     data = wire.nested(1, line, entry)
+    trace = tfproto.open_trace(data)
+    for _ in range(2):
+        with pytest.raises(tfproto.DataWarning, match="unknown fields"):
+            trace.to_arrow()
     with pytest.warns(tfproto.DataWarning, match="unknown fields"):
         agreement.check_events(tfproto.open_trace(data).events(), model.rows(data))

@@ -51,6 +51,14 @@ static bool install_metadata(tfpy_plane_data *data, const tfp_metadata *metadata
     return true;
 }
 
+static bool warn_of_skipped_names(const tfpy_plane_data *data, const tfp_metadata *metadata) {
+    return metadata->ignored_entries == 0 ||
+           PyErr_WarnFormat(data->file->state->objects[TFPY_DATA_WARNING], 1,
+                            "plane %R has %zu metadata entries with unknown fields, whose names "
+                            "were skipped, as protobuf skips them",
+                            data->name, metadata->ignored_entries) == 0;
+}
+
 bool tfpy_load_metadata(tfpy_plane_data *data) {
     if (data->has_metadata) {
         return true;
@@ -63,15 +71,13 @@ bool tfpy_load_metadata(tfpy_plane_data *data) {
     bool ok = tfpy_call_end(&call, tfp_salvage_metadata(&data->file->salvage, &metadata,
                                                         &data->file->source, &data->file->outline,
                                                         data->number, &call.control, &call.error));
-    if (!ok || data->has_metadata || !install_metadata(data, &metadata)) {
+    /* Warned of first, so that a warning that is an error stays one when the call is repeated. */
+    if (!ok || !warn_of_skipped_names(data, &metadata) || data->has_metadata ||
+        !install_metadata(data, &metadata)) {
         tfp_metadata_free(&metadata);
         return !PyErr_Occurred();
     }
-    return metadata.ignored_entries == 0 ||
-           PyErr_WarnFormat(data->file->state->objects[TFPY_DATA_WARNING], 1,
-                            "plane %R has %zu metadata entries with unknown fields, whose names "
-                            "were skipped, as protobuf skips them",
-                            data->name, metadata.ignored_entries) == 0;
+    return true;
 }
 
 bool tfpy_load_plane(tfpy_plane_data *data, tfp_plane *plane) {
