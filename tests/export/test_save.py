@@ -11,6 +11,7 @@ from support.build import US, Ref, event, line, one_line, plane, space
 from support.samples import CPU_JAX, TRACES, sample_trace
 
 import tfproto
+from tfproto._export import tables
 
 _START_NS = 1_700_000_000 * 10**9
 
@@ -233,3 +234,35 @@ def test_times_stay_where_only_some_lines_are_in_unix_time(name, start_ps):
     for trace in (selected, tfproto.open_trace(_saved(selected))):
         assert [each.start_ps for each in trace.events()] == [start_ps]
         assert trace.origin_ns == _START_NS
+
+
+class _Trickle(io.RawIOBase):
+    """Takes a part of each write, as an unbuffered socket does."""
+
+    def __init__(self):
+        self.taken = bytearray()
+
+    def writable(self):
+        return True
+
+    def write(self, data):
+        part = bytes(data[:1000])
+        self.taken += part
+        return len(part)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        tfproto.Trace.save,
+        tfproto.Trace.to_chrome_json,
+        lambda trace, target: tables.write_csv(trace._view, target, None, ()),
+        lambda trace, target: tables.write_parquet(trace._view, target, None, ()),
+    ],
+)
+def test_an_unbuffered_stream_gets_every_byte(write):
+    trace, whole, trickle = tfproto.open_trace(CPU_JAX), io.BytesIO(), _Trickle()
+    write(trace, whole)
+    write(trace, trickle)
+    assert trickle.taken == whole.getvalue()
+    assert not trickle.closed

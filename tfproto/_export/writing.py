@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, cast
 
 from .. import _progress
 from .._files import Location, StrPath
-from .._output import replacing
+from .._output import replacing, write_all
 from .._trace.view import View
 
 Target: TypeAlias = "StrPath | BinaryIO"
@@ -32,13 +33,31 @@ def path_of(target: Target) -> str | None:
     return location.path
 
 
+class _WholeWrites(io.BufferedIOBase):
+    """For an unbuffered stream, which may take only a part of what it is given."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def write(self, data: Any) -> int:
+        write_all(self._stream, data)
+        return len(data)
+
+
 @contextlib.contextmanager
 def opened(view: View, target: Target) -> Iterator[BinaryIO]:
     """As `replacing`, and gzipped if the name ends in .gz."""
     path = path_of(target)
     with replacing(target, inputs=view.run.paths) as stream:
         if path is None or not path.lower().endswith(".gz"):
-            yield stream
+            is_raw = isinstance(stream, io.RawIOBase)
+            yield cast("BinaryIO", _WholeWrites(stream)) if is_raw else stream
             return
         import gzip
 
