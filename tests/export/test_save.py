@@ -266,3 +266,13 @@ def test_an_unbuffered_stream_gets_every_byte(write):
     write(trace, trickle)
     assert trickle.taken == whole.getvalue()
     assert not trickle.closed
+
+
+def test_an_input_is_not_replaced_when_it_came_as_a_file_object_or_a_url(tmp_path):
+    path, data = tmp_path / "host.xplane.pb", one_line(event("a"), event("b"))
+    path.write_bytes(data)
+    with path.open("rb") as file:
+        for source in (file, f"file://{path}"):
+            with pytest.raises(ValueError, match="is being read"):
+                tfproto.open_trace(source).select(name="a").save(path)
+    assert path.read_bytes() == data

@@ -41,7 +41,7 @@ class Run:
         self._origin_ns: int | None = None
         self.hosts: list[Host] = []
         self.left_out: list[Problem] = []
-        self.paths = [s.content.absolute().path for s in sources if isinstance(s.content, Location)]
+        self.paths = [path for source in sources if (path := _local_path(source))]
         self._open_all(sources)
         if salvage:
             for host in self.aligned_hosts():
@@ -105,6 +105,15 @@ class Run:
             if not self.salvage:
                 raise
             return error
+
+
+def _local_path(source: HostSource) -> str | None:
+    """The file that an export must not replace, however it was given."""
+    given = source.content
+    if isinstance(given, Location):
+        return given.absolute().path.removeprefix("file://")
+    name = getattr(given, "name", None)
+    return os.path.abspath(name) if isinstance(name, str) else None
 
 
 def _cores() -> int:
