@@ -57,7 +57,8 @@ def _array(name: str, values: Sequence[Any]) -> Any:
     import numpy as np
     import pandas as pd
 
-    if name.endswith(_FLOAT_SUFFIXES) or name in _FLOAT_NAMES:
+    is_stat = name.startswith("stat_")  # named by the file, so its suffix says nothing
+    if (name.endswith(_FLOAT_SUFFIXES) and not is_stat) or name in _FLOAT_NAMES:
         return np.array(values, dtype=np.float64)
     types = set(map(type, values)) or ({int} if name == "count" else {str})
     has_gaps = type(None) in types

@@ -136,3 +136,16 @@ def test_equal_numbers_of_different_types_are_one_group():
     values = [1, 1.0, Unsigned(1), 0.0, -0.0, 0.5]
     rows = tfproto.open_trace(one_line(*(event("e", x=x) for x in values))).summary("stat_x")
     assert list(zip(rows.stat_x, rows["count"], strict=True)) == [(1, 3), (0, 2), (0.5, 1)]
+
+
+@pytest.mark.parametrize("values", [[2**60 + 1, 2**60 + 2], ["5 us", "6 us"]])
+def test_a_summary_keeps_the_values_of_a_stat_that_is_named_like_a_time(values):
+    trace = tfproto.open_trace(one_line(*(event("a", wait_us=value) for value in values)))
+    assert trace.summary("stat_wait_us")["stat_wait_us"].tolist() == values
+
+
+def test_events_whose_stat_is_nan_form_one_group():
+    nan = float("nan")
+    data = one_line(event("a", 0, 10**6, loss=nan), event("a", 10**7, 10**6, loss=-nan))
+    found = tfproto.open_trace([data, data]).summary("stat_loss", busy=True)
+    assert found[["count", "total_us", "busy_us"]].to_numpy().tolist() == [[4, 4.0, 2.0]]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 from .. import _progress
 from .._native import Groups, Scan, measure_spans, unite_spans
@@ -17,8 +16,9 @@ from .view import HostView, View
 
 DEFAULT_KEYS = ("plane", "line", "name")
 _TIMELESS_KEYS = {*DEFAULT_KEYS, "host", "line_id", "display_name"}
+_NAN = ("nan",)  # equal to no stat
 
-Key = tuple[Value, ...]
+Key = tuple[Hashable, ...]
 Share = tuple[list[list[Value]], bytes]
 
 
@@ -28,7 +28,7 @@ def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS, busy: bool = F
     *keys, count, total, own, mean, least, most = _groups(view, names).ranking()
     columns = dict(zip(names, keys, strict=True), count=count, total_us=total, self_us=own)
     if busy:
-        rows: list[Any] = list(zip(*keys, strict=True)) if keys else [()] * len(count)
+        rows = list(zip(*map(_comparable, keys), strict=True)) if keys else [()] * len(count)
         columns["busy_us"] = microseconds(_busy(view, names, rows))
     return Report(dict(columns, mean_us=mean, min_us=least, max_us=most))
 
@@ -58,13 +58,19 @@ def _host_share(host: HostView, names: list[str]) -> Share:
     return _share(_add_up(names, [host]))
 
 
+def _comparable(values: list[Value]) -> list[Hashable]:
+    """NaN is not equal to itself, so a dict would never find it again."""
+    return [value if value == value else _NAN for value in values]
+
+
 def _merged(shares: Iterable[Share], width: int) -> Groups:
     """Of values that Python finds equal, the first stands for all."""
     groups = Groups(width, self_time=True)
-    firsts: list[dict[Value, Value]] = [{} for _ in range(width)]
+    firsts: list[dict[Hashable, Value]] = [{} for _ in range(width)]
     for keys, totals in shares:
         pairs = zip(firsts, keys, strict=True)
-        groups.absorb(tuple(list(map(seen.setdefault, key, key)) for seen, key in pairs), totals)
+        united = (list(map(seen.setdefault, _comparable(key), key)) for seen, key in pairs)
+        groups.absorb(tuple(united), totals)
     return groups
 
 
@@ -90,7 +96,7 @@ def _busy(view: View, names: list[str], keys: list[Key]) -> list[int | None]:
 def _host_times(host: HostView, names: list[str]) -> dict[Key, bytes]:
     groups = cover(_parts(host, names), len(names))
     times: dict[Key, bytes] = {}
-    for own, *values in zip(groups.take_spans(), *groups.keys(), strict=True):
+    for own, *values in zip(groups.take_spans(), *map(_comparable, groups.keys()), strict=True):
         key = tuple(values)
         times[key] = unite_spans(times[key], own) if key in times else own
     return times
