@@ -104,3 +104,12 @@ def test_a_remote_trace_is_saved_with_its_programs(conditions):
             tfproto.open_trace(source).select(**conditions).save(target)
     assert tfproto.open_trace(saved[1].getvalue()).hlo_modules()
     assert saved[0].getvalue() == saved[1].getvalue()
+
+
+def test_the_names_of_a_remote_plane_without_events_match_nothing():
+    program = next(iter(tfproto.open_trace(CPU_JAX).hlo_modules()))
+    with serving(CPU_JAX.parent) as server:
+        trace = tfproto.open_trace(f"{server.url}/{CPU_JAX.name}")
+        for conditions in ({"name": program}, {"stats": {"Hlo Proto": 1}}):
+            with pytest.raises(tfproto.NoMatchError):
+                trace.select(**conditions)

@@ -94,7 +94,10 @@ class EventClause(Clause):
             if not plane.has_lines:
                 continue
             *verdicts, unknown_matches = self._verdicts(plane)
-            if any(verdicts) or (unknown_matches and self._has_unnamed_events(plane)):
+            # Of a remote plane, `has_lines` is only a guess.
+            if any(verdicts) and plane.lines():
+                return
+            if unknown_matches and self._has_unnamed_events(plane):
                 return
             for name in filter(None, plane.names() + plane.display_names()):
                 names[instruction_name(name, _is_tpu(plane)) or name] = None

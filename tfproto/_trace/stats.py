@@ -46,5 +46,7 @@ def check_stats(view: View, names: Iterable[str]) -> None:
         found = next(planes, None)
         if found is None:
             raise no_match("stat", next(iter(missing)), used_stats(View(view.run)))
-        known = stat_positions(*found)
-        missing = {name: None for name in missing if name not in known}
+        host, plane = found
+        known = missing.keys() & stat_positions(host, plane).keys()
+        if known and plane.lines():  # of a remote plane, `has_lines` is only a guess
+            missing = {name: None for name in missing if name not in known}
