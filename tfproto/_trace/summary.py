@@ -28,7 +28,7 @@ def summarize(view: View, by: str | Iterable[str] = DEFAULT_KEYS, busy: bool = F
     *keys, count, total, own, mean, least, most = _groups(view, names).ranking()
     columns = dict(zip(names, keys, strict=True), count=count, total_us=total, self_us=own)
     if busy:
-        rows = list(zip(*map(_comparable, keys), strict=True)) if keys else [()] * len(count)
+        rows: list[Key] = list(zip(*map(_comparable, keys), strict=True)) or [()] * len(count)
         columns["busy_us"] = microseconds(_busy(view, names, rows))
     return Report(dict(columns, mean_us=mean, min_us=least, max_us=most))
 
