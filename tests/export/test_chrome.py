@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -171,3 +172,8 @@ def test_threads_and_gzip_do_not_change_the_content(tmp_path):
         data = (tmp_path / name).read_bytes()
         contents.add(gzip.decompress(data) if name.endswith(".gz") else data)
     assert len(contents) == 1
+
+
+def test_stats_may_be_named_by_an_array():
+    records = _records(one_line(event("a", x=1, y=2, z=3)), stats=np.array(["x", "y"]))
+    assert records[-1]["args"] == {"x": 1, "y": 2}

@@ -22,7 +22,7 @@ _SALT_STEP = 0x9E3779B97F4A7C15
 
 @_progress.tracked("Exporting")
 def write_chrome_json(view: View, target: Target, stats: str | Iterable[str] = "all") -> None:
-    wanted = None if stats == "all" else [stats] if isinstance(stats, str) else list(stats)
+    wanted = (None if stats == "all" else [stats]) if isinstance(stats, str) else list(stats)
     check_stats(view, (name for name in wanted or () if name != _LONG_NAME))
     names_hosts = len(view.run.hosts) > 1
     processes = itertools.count(1)
