@@ -149,3 +149,9 @@ def test_events_whose_stat_is_nan_form_one_group():
     data = one_line(event("a", 0, 10**6, loss=nan), event("a", 10**7, 10**6, loss=-nan))
     found = tfproto.open_trace([data, data]).summary("stat_loss", busy=True)
     assert found[["count", "total_us", "busy_us"]].to_numpy().tolist() == [[4, 4.0, 2.0]]
+
+
+@pytest.mark.parametrize("method", ["to_pandas", "to_arrow", "batches"])
+def test_a_table_without_columns_is_refused(method):
+    with pytest.raises(ValueError, match="at least one column"):
+        getattr(tfproto.open_trace(one_line(event("a"))), method)(columns=[])

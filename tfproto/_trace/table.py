@@ -41,6 +41,8 @@ def column_names(
     if isinstance(stats, str):
         stats = used_stats(view) if stats == "all" else [stats]
     asked = checked_names(view, dict.fromkeys(STAT_PREFIX + stat for stat in stats))
+    if not (names or asked):
+        raise ValueError("a table needs at least one column or stat")
     return list(dict.fromkeys(names + asked))
 
 
