@@ -103,3 +103,12 @@ loaded = {{name.partition(".")[0] for name in set(sys.modules) - before}}
 assert loaded - sys.stdlib_module_names == {{"tfproto"}}, loaded
 """
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+def test_stats_that_are_keys_are_printed_in_full(tmp_path, run, form):
+    path = tmp_path / "host.xplane.pb"
+    path.write_bytes(one_line(event("a", rate=1.00001, raw=b"\xff=")))
+    printed = run("summary", path, "--by", "stat_rate,stat_raw", "--format", form)
+    assert "1.00001" in printed
+    assert "ff3d" in printed

@@ -44,7 +44,7 @@ def top_rows(report: Report, arguments: argparse.Namespace) -> Report:
 
 
 def show(report: Report, arguments: argparse.Namespace) -> None:
-    shown = top_rows(report, arguments)
+    shown = _with_bytes_as_text(top_rows(report, arguments))
     if arguments.format == "json":
         print_json(records(shown))
     elif arguments.format == "csv":
@@ -55,6 +55,16 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
         print_table(shown)
         if len(shown) < len(report):
             print(f"... and {len(report) - len(shown):,} more rows (--top 0 prints all)")
+
+
+def _with_bytes_as_text(report: Report) -> Report:
+    """Only a stat can be bytes. They are hexadecimal, as in an export."""
+    stats = {
+        name: [value.hex() if isinstance(value, bytes) else value for value in values]
+        for name, values in report.columns.items()
+        if name.startswith("stat_")
+    }
+    return Report({**report.columns, **stats}, report.attrs)
 
 
 def records(report: Report) -> list[dict[str, Any]]:
@@ -108,7 +118,7 @@ def print_table(report: Report) -> None:
 def _cell(name: str, value: object) -> str:
     if value is None:
         return "-"
-    if isinstance(value, float):
+    if isinstance(value, float) and not name.startswith("stat_"):  # keys must stay distinct
         return f"{value:,.3f}" if name.endswith("_us") else f"{value:.4g}"
     return f"{value:,}" if name in ("count", "events") else printable(str(value))
 
