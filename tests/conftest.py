@@ -1,4 +1,9 @@
+import signal
+
 from hypothesis import HealthCheck, settings
+
+# A shell starts background jobs with SIGINT ignored, which would defeat the tests of Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
