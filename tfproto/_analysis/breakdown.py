@@ -15,7 +15,6 @@ _PARTS = ("span", "compute", "communication", "copy", "idle", "other", "hidden_c
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def breakdown(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     kind, rows = of_best_kind(view, view.map(_host_breakdown, clock))

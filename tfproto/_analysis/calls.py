@@ -38,7 +38,6 @@ class _Found(NamedTuple):
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def calls(view: View, module: PatternLike | None = None, clock: Clock = "trace") -> Report:
     check_clock(clock)
     pattern = None if module is None else Pattern(module)

@@ -31,7 +31,6 @@ Finding = tuple[str, str, str]  # severity, code and message
 
 
 @_progress.tracked("Checking")
-@_progress.tracked("Checking")
 def check(view: View) -> Report:
     rows: list[tuple[str, str, str | None, str]] = []
     for host, findings in view.map(_host_findings):

@@ -26,7 +26,6 @@ _COLUMNS = ("kind", "count", "total_us", "exposed_us", "bytes", "gb_per_s")
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def collectives(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     source, parts = of_best_kind(view, view.map(_host_collectives, clock))

@@ -30,7 +30,6 @@ Times = dict[tuple[str, "str | None"], int]
 
 
 @_progress.tracked("Comparing")
-@_progress.tracked("Comparing")
 def compare(
     before: View, after: View, by: str = "op", per: str | None = None, clock: Clock = "device"
 ) -> Report:

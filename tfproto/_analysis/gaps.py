@@ -32,7 +32,6 @@ _START, _END = Column("start"), Column("end")
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def gaps(view: View, count: int = DEFAULT_COUNT, clock: Clock = "trace") -> Report:
     check_clock(clock)
     if count < 1:

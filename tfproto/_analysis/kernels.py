@@ -19,7 +19,6 @@ _KEYS = ("kernel", "op", "module", "scope", "grid", "block", "registers", "share
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def kernels(view: View) -> Report:
     totals = merge(view.map(_host_kernels))
     if not totals.keys:

@@ -23,7 +23,6 @@ _STATS = ("bytes_allocated", "bytes_reserved", "bytes_available", "peak_bytes_in
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def memory(view: View, points: int | None = DEFAULT_POINTS) -> Report:
     if points is not None and points < 1:
         raise ValueError(f"points must be at least 1 or None, not {points}")

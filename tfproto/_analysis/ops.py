@@ -67,7 +67,6 @@ def op_costs(view: View, clock: Clock) -> tuple[str, dict[Op, Cost]]:
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def ops(view: View, by: str = "op", clock: Clock = "device") -> Report:
     if by not in GROUPINGS:
         raise ValueError(f"ops go by {', '.join(map(repr, GROUPINGS))}, not {by!r}")

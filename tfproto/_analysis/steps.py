@@ -28,7 +28,6 @@ class _Found(NamedTuple):
 
 
 @_progress.tracked("Analysing")
-@_progress.tracked("Analysing")
 def steps(view: View, clock: Clock = "trace") -> Report:
     check_clock(clock)
     hosts = list(view.map(_host_steps, clock))
