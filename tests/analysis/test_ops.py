@@ -226,3 +226,35 @@ def test_what_does_not_apply_says_why(analysis, reason):
     for trace in (opened(start_ns=1), opened(host(at("main", 0, 1)), plane("/device:GPU:0"))):
         with pytest.raises(tfproto.NotApplicableError, match=reason):
             getattr(trace, analysis)()
+
+
+def _gpu_with_costs(vendor, major, minor, **stats):
+    """It does 1 TFLOP/s, with 10 multiprocessors at 1 GHz."""
+    stats |= {"compute_cap_major": major, "compute_cap_minor": minor, "device_vendor": vendor}
+    work = kernel("k", 0, 1, op="dot", flops=10**6, bytes_accessed=1000)
+    return gpu([work], core_count=10, clock_rate=10**6, **stats)
+
+
+@pytest.mark.parametrize(
+    ("part", "tflops"),
+    [
+        (("Nvidia", 6, 1), 2.56),
+        (("Nvidia", 8, 0), 20.48),
+        (("Nvidia", 8, 9), 10.24),
+        (("Nvidia", 9, 0), 40.96),
+        (("AMD", 9, 4), 20.48),
+        (("Nvidia", 12, 0), None),
+        (("AMD", 9, 0), None),
+        (("Other", 9, 0), None),
+        (("Nvidia", "9", 0), None),
+    ],
+)
+def test_a_gpus_peak_follows_from_its_capability(part, tflops):
+    found = opened(_gpu_with_costs(*part)).ops()
+    assert rows(found, "peak_flops_share") == [(tflops and pytest.approx(1 / tflops),)]
+
+
+def test_shares_of_peak_leave_out_devices_without_one():
+    peaks = {"peak_teraflops_per_second": 4.0, "memory_bandwidth": 10**10}
+    trace = opened(_gpu_with_costs("AMD", 9, 4, **peaks), _gpu_with_costs("AMD", 1, 0, number=1))
+    assert rows(trace.ops(), "peak_flops_share", "peak_bandwidth_share") == [(0.25, 0.1)]

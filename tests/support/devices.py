@@ -38,9 +38,9 @@ def kernel(name, start, end, launch=0, op=None, module="jit_f", program=1, **sta
     return at(name, start, end, correlation_id=Unsigned(launch), **stats)
 
 
-def gpu(*streams, more=(), number=0):
+def gpu(*streams, more=(), number=0, **stats):
     lines = (line(f"Stream #{i}(Compute)", *events) for i, events in enumerate(streams))
-    return plane(f"/device:GPU:{number}", *lines, *more)
+    return plane(f"/device:GPU:{number}", *lines, *more, **stats)
 
 
 def host(*events, more=()):

@@ -16,9 +16,9 @@ from .._trace.context.ops import (
     find_instruction,
     total_ops,
 )
+from .._trace.context.peaks import amount
 from .._trace.context.producers import Clock, OpSource, check_clock, op_sources
 from .._trace.view import HostView, View
-from .ops import amount
 from .shares import Share, columns_of, of_best_kind, ratio
 from .timeline import activity_column, collectives_in, timeline
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +10,7 @@ from .._errors import DecodeError
 from .._native import wire_fields
 from .._report import PS_PER_US, Report
 from .._trace.context.ops import CONTROL, OP_FIELDS, Op, Recorded, describe, total_ops
+from .._trace.context.peaks import Peaks, amount, peaks_of
 from .._trace.context.producers import Clock, check_clock, op_sources
 from .._trace.specs import INT64_MAX, Value
 from .._trace.view import HostView, View
@@ -37,7 +37,8 @@ class Cost(NamedTuple):
     self_ps: int
     flops: float | None = None
     flops_ps: int | None = None  # the time of the ops whose flops are known
-    peak_flops: float | None = None  # what the device could have done in that time
+    rated_flops: float | None = None  # those on devices whose peak is known
+    peak_flops: float | None = None  # what those devices could have done meanwhile
     bytes: float | None = None
     bytes_ps: int | None = None
     hbm_bytes: float | None = None
@@ -101,7 +102,7 @@ def _figures(cost: Cost, whole_ps: int) -> tuple[Any, ...]:
         None if cost.bytes is None else float(cost.bytes),
         ratio(cost.flops, cost.flops_ps),  # one a picosecond is 1e12 a second
         ratio(cost.bytes and cost.bytes * 1000, cost.bytes_ps),
-        ratio(cost.flops, cost.peak_flops),
+        ratio(cost.rated_flops, cost.peak_flops),
         ratio(cost.hbm_bytes, cost.peak_bytes),
     )
 
@@ -113,7 +114,7 @@ def _host_costs(host: HostView, clock: Clock) -> Share:
         fields = (*OP_FIELDS, "flops", "bytes_accessed", "accesses")
         scan = source.scan(host, clock)
         records, totals = total_ops(source, scan, fields, self_time=source.ops_nest, extent=True)
-        peaks = source.plane.stats()
+        peaks = peaks_of(source.plane)
         measures = zip(totals.start_ps, totals.counts, totals.total_ps, totals.self_ps, strict=True)
         for recorded, (start, *times) in zip(records, measures, strict=True):
             cost = Cost(INT64_MAX if start is None else start, *times)
@@ -121,28 +122,17 @@ def _host_costs(host: HostView, clock: Clock) -> Share:
     return Share(sources[0].kind if costs else None, costs)
 
 
-def amount(value: Value) -> float | None:
-    """XLA writes -1 for a cost that it cannot estimate."""
-    return value if isinstance(value, int | float) and 0 <= value < math.inf else None
-
-
-def _priced(cost: Cost, recorded: Recorded, peaks: dict[str, Any]) -> Cost:
+def _priced(cost: Cost, recorded: Recorded, peaks: Peaks) -> Cost:
     time = cost.total_ps
     if (flops := amount(recorded.flops)) is not None:
-        rate = amount(peaks.get("peak_teraflops_per_second"))
-        cost = cost._replace(
-            flops=flops * cost.events, flops_ps=time, peak_flops=rate and rate * time
-        )
+        cost = cost._replace(flops=flops * cost.events, flops_ps=time)
+        if peaks.tflops_per_s:
+            cost = cost._replace(rated_flops=cost.flops, peak_flops=peaks.tflops_per_s * time)
     if (size := amount(recorded.bytes_accessed)) is not None:
-        rate = amount(peaks.get("peak_hbm_bw_gigabytes_per_second")) or ratio(
-            amount(peaks.get("memory_bandwidth")), 1e9
-        )
-        cost = cost._replace(
-            bytes=size * cost.events,
-            bytes_ps=time,
-            hbm_bytes=_hbm_bytes(recorded.accesses, size) * cost.events,
-            peak_bytes=rate and rate * time / 1000,
-        )
+        cost = cost._replace(bytes=size * cost.events, bytes_ps=time)
+        if peaks.gb_per_s:
+            hbm_bytes = _hbm_bytes(recorded.accesses, size) * cost.events
+            cost = cost._replace(hbm_bytes=hbm_bytes, peak_bytes=peaks.gb_per_s * time / 1000)
     return cost
 
 
