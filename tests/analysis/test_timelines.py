@@ -195,3 +195,8 @@ def test_check_finds_damage_within_a_block():
     assert trace.problems == []
     assert rows(trace.check(), "severity", "code") == [("error", "damaged")]
     assert [problem.code for problem in trace.problems] == ["damaged"]
+
+
+def test_limits_that_an_allocator_does_not_record_are_missing():
+    found = opened(host(at("MemoryAllocation", 0, 0, bytes_allocated=5))).memory()
+    assert rows(found, "peak_bytes", "capacity_bytes", "lifetime_peak_bytes") == [(5, None, None)]

@@ -19,7 +19,8 @@ from .shares import columns_of
 DEFAULT_POINTS = 1000
 
 _COLUMNS = ("host", "allocator", "time_ps", "bytes_in_use", "peak_bytes", "capacity_bytes")
-_STATS = ("bytes_allocated", "bytes_reserved", "bytes_available", "peak_bytes_in_use")
+_SIZES = ("bytes_allocated", "bytes_reserved")
+_LIMITS = ("bytes_available", "peak_bytes_in_use")
 
 
 @_progress.tracked("Analysing")
@@ -62,7 +63,8 @@ def _plane_memory(
     keys = sorted(total([(scan, [allocator])], 1).keys, key=lambda key: str(key[0]))
     series = by_key([allocator], {key: i for i, key in enumerate(keys)})
     columns = [first(series, constant(plane, -1)), Column("start")]
-    columns += (stat_column(host, plane, name) for name in _STATS)
+    columns += (stat_column(host, plane, name) for name in _SIZES)
+    columns += (first(stat_column(host, plane, name), constant(plane, -1)) for name in _LIMITS)
     refusal = NotApplicableError(f"the sizes of {host.name}'s memory events are not all integers")
     owners, times, allocated, reserved, available, lifetime = integers(scan, columns, refusal)
 
@@ -73,8 +75,9 @@ def _plane_memory(
     rows = []
     for (name,), own in zip(keys, kept, strict=True):
         peak, top = max((allocated[row] + reserved[row], row) for row in own)
-        limits = peak, peak + available[top]
+        limits = peak, None if available[top] < 0 else peak + available[top]
         label = "" if name is None else str(name)
         for time, row in sorted((times[row], row) for row in own):
-            rows.append((label, time, allocated[row] + reserved[row], *limits, lifetime[row]))
+            record = None if lifetime[row] < 0 else lifetime[row]
+            rows.append((label, time, allocated[row] + reserved[row], *limits, record))
     return rows
