@@ -200,3 +200,10 @@ def test_check_finds_damage_within_a_block():
 def test_limits_that_an_allocator_does_not_record_are_missing():
     found = opened(host(at("MemoryAllocation", 0, 0, bytes_allocated=5))).memory()
     assert rows(found, "peak_bytes", "capacity_bytes", "lifetime_peak_bytes") == [(5, None, None)]
+
+
+def test_a_window_does_not_inflate_bandwidth():
+    runs = (tpu_op("sum", t, t + 10, "all-reduce", bytes_accessed=10_000) for t in (0, 20))
+    trace = opened(tpu(*runs))
+    assert rows(trace.select(end_ps=15 * US).collectives(), "total_us", "gb_per_s") == [(10, 1)]
+    assert rows(trace.select(end_ps=21 * US).collectives(), "total_us", "gb_per_s") == [(11, None)]

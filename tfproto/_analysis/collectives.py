@@ -18,9 +18,11 @@ from .._trace.context.ops import (
 )
 from .._trace.context.peaks import amount
 from .._trace.context.producers import Clock, OpSource, check_clock, op_sources
+from .._trace.specs import INT64_MAX, INT64_MIN, Value
+from .._trace.totals import total
 from .._trace.view import HostView, View
 from .shares import Share, columns_of, of_best_kind, ratio
-from .timeline import activity_column, collectives_in, timeline
+from .timeline import activity_column, collectives_in, timeline, window_of
 
 _COLUMNS = ("kind", "count", "total_us", "exposed_us", "bytes", "gb_per_s")
 
@@ -33,9 +35,9 @@ def collectives(view: View, clock: Clock = "trace") -> Report:
     for kind, *figures in parts:
         sums[kind] = list(map(operator.add, sums[kind], figures)) if kind in sums else figures
     rows = []
-    for kind, (count, time, exposed, size, unsized) in sums.items():
+    for kind, (count, time, exposed, size, unsized, cut) in sums.items():
         size = None if unsized or not count else float(size)
-        rate = ratio(size and size * 1000, time)
+        rate = None if cut else ratio(size and size * 1000, time)
         rows.append((kind, count, time / PS_PER_US, exposed / PS_PER_US, size, rate))
     rows.sort(key=lambda row: -row[2])
     return Report(columns_of(_COLUMNS, rows), {"source": source, "clock": clock})
@@ -47,11 +49,25 @@ def _host_collectives(host: HostView, clock: Clock) -> Share:
         times = timeline(host, source, host.data.memo(activity_column, source.plane), clock)
         by_kind = collectives_in(times.selected)
         counts = _counts(host, source) if by_kind else {}
+        cut = _cut_by_window(host, source) if by_kind else set()
         for kind, own in by_kind.items():
             exposed = subtract_spans(own, times.everything.get(COMPUTE, b""))
             count, size, unsized = counts.get(str(kind), (0, 0, 0))
-            rows.append((kind, count, measure_spans(own), measure_spans(exposed), size, unsized))
+            lengths = measure_spans(own), measure_spans(exposed)
+            rows.append((kind, count, *lengths, size, unsized, kind in cut))
     return Share(sources[0].kind if sources else None, rows)
+
+
+def _cut_by_window(host: HostView, source: OpSource) -> set[Value]:
+    """The kinds that have no rate, since all the bytes of a run count but only part of its time."""
+    low, high = window_of(host)
+    if (low, high) == (INT64_MIN, INT64_MAX):
+        return set()
+    activity = host.data.memo(activity_column, source.plane)
+    scans = source.scans_with_transfers(host)
+    totals = total(((scan, [activity]) for scan in scans), 1, extent=True)
+    extents: Any = zip(totals.keys, totals.start_ps, totals.end_ps, strict=True)
+    return {kind for (kind,), start, end in extents if start < low or end > high}
 
 
 def _counts(host: HostView, source: OpSource) -> dict[str, list[float]]:
