@@ -207,3 +207,12 @@ def test_a_window_does_not_inflate_bandwidth():
     trace = opened(tpu(*runs))
     assert rows(trace.select(end_ps=15 * US).collectives(), "total_us", "gb_per_s") == [(10, 1)]
     assert rows(trace.select(end_ps=21 * US).collectives(), "total_us", "gb_per_s") == [(11, None)]
+
+
+@pytest.mark.parametrize("analysis", ["breakdown", "gaps", "collectives"])
+def test_a_name_that_no_op_has_is_not_zero_time(analysis):
+    trace = opened(host(at("load", 0, 9)), gpu([kernel("a", 0, 1), kernel("b", 8, 9)]))
+    with pytest.raises(tfproto.NotApplicableError, match="none of the trace's device ops"):
+        getattr(trace.select(name="load"), analysis)()
+    quiet = trace.select(start_ps=2 * US, end_ps=5 * US)
+    assert rows(quiet.breakdown(), "span_us", "idle_us") == [(3, 3)]

@@ -9,7 +9,7 @@ from .._trace.context.ops import COMPUTE, CONTROL, COPY
 from .._trace.context.producers import Clock, check_clock, op_sources
 from .._trace.view import HostView, View
 from .shares import Share, columns_of, of_best_kind
-from .timeline import Timeline, Times, activity_column, collectives_in, timeline
+from .timeline import Timeline, Times, activity_column, collectives_in, picks_ops, timeline
 
 _PARTS = ("span", "compute", "communication", "copy", "idle", "other", "hidden_communication")
 
@@ -23,13 +23,14 @@ def breakdown(view: View, clock: Clock = "trace") -> Report:
 
 
 def _host_breakdown(host: HostView, clock: Clock) -> Share:
-    rows, kind = [], None
+    rows, kind, has_match = [], None, not picks_ops(host)
     for source in op_sources(host):
         times = timeline(host, source, host.data.memo(activity_column, source.plane), clock)
+        has_match |= bool(times.selected)
         if times.span:
             rows.append((host.name, source.plane.name, *microseconds(_parts(times))))
             kind = source.kind
-    return Share(kind, rows)
+    return Share(kind, rows, has_match)
 
 
 def _parts(times: Timeline) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -58,15 +58,17 @@ def calls(view: View, module: PatternLike | None = None, clock: Clock = "trace")
 
 def count_calls(view: View) -> Counter[Program]:
     """How many rows `calls` has for each program."""
-    counts: Counter[Program] = Counter()
-    for own in view.map(_host_counts):
-        counts.update(own)
-    return counts
+    by_kind: dict[str | None, Counter[Program]] = defaultdict(Counter)
+    for share in view.map(_host_counts):
+        by_kind[share.kind].update(share.rows)
+    return by_kind[best_kind(by_kind)]
 
 
-def _host_counts(host: HostView) -> Counter[Program]:
-    columns = concatenate(part.columns for part in _host_calls(host, None, "trace").rows)
-    return Counter(zip(columns.get("module", ()), columns.get("program_id", ()), strict=True))
+def _host_counts(host: HostView) -> Share:
+    kind, found, _ = _host_calls(host, None, "trace")
+    columns = concatenate(part.columns for part in found)
+    programs = zip(columns.get("module", ()), columns.get("program_id", ()), strict=True)
+    return Share(kind, Counter(programs))
 
 
 def _no_calls(

@@ -22,7 +22,7 @@ from .._trace.specs import INT64_MAX, INT64_MIN, Value
 from .._trace.totals import total
 from .._trace.view import HostView, View
 from .shares import Share, columns_of, of_best_kind, ratio
-from .timeline import activity_column, collectives_in, timeline, window_of
+from .timeline import activity_column, collectives_in, picks_ops, timeline, window_of
 
 _COLUMNS = ("kind", "count", "total_us", "exposed_us", "bytes", "gb_per_s")
 
@@ -44,9 +44,10 @@ def collectives(view: View, clock: Clock = "trace") -> Report:
 
 
 def _host_collectives(host: HostView, clock: Clock) -> Share:
-    rows, sources = [], op_sources(host)
+    rows, sources, has_match = [], op_sources(host), not picks_ops(host)
     for source in sources:
         times = timeline(host, source, host.data.memo(activity_column, source.plane), clock)
+        has_match |= bool(times.selected)
         by_kind = collectives_in(times.selected)
         counts = _counts(host, source) if by_kind else {}
         cut = _cut_by_window(host, source) if by_kind else set()
@@ -55,7 +56,7 @@ def _host_collectives(host: HostView, clock: Clock) -> Share:
             count, size, unsized = counts.get(str(kind), (0, 0, 0))
             lengths = measure_spans(own), measure_spans(exposed)
             rows.append((kind, count, *lengths, size, unsized, kind in cut))
-    return Share(sources[0].kind if sources else None, rows)
+    return Share(sources[0].kind if sources else None, rows, has_match)
 
 
 def _cut_by_window(host: HostView, source: OpSource) -> set[Value]:

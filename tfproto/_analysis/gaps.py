@@ -23,7 +23,7 @@ from .._trace.specs import TIMED, Column, by_range, constant, pack_intervals
 from .._trace.totals import total
 from .._trace.view import HostView, View
 from .shares import Share, columns_of, of_best_kind
-from .timeline import timeline
+from .timeline import picks_ops, timeline
 
 DEFAULT_COUNT = 10
 
@@ -44,9 +44,10 @@ def gaps(view: View, count: int = DEFAULT_COUNT, clock: Clock = "trace") -> Repo
 
 def _host_gaps(host: HostView, count: int, clock: Clock) -> Share:
     rows: list[tuple[Any, ...]] = []
-    sources = op_sources(host)
+    sources, has_match = op_sources(host), not picks_ops(host)
     for source in sources:
         times = timeline(host, source, constant(source.plane, 0), clock)
+        has_match |= bool(times.selected)
         idle = times.idle()
         if times.selected != times.everything:
             idle = touching_spans(idle, unite_spans(*times.selected.values()))
@@ -57,7 +58,7 @@ def _host_gaps(host: HostView, count: int, clock: Clock) -> Share:
             rows.append((*place, (end - start) / PS_PER_US, ending.get(start), starting.get(end)))
     doing = _host_activity(host.data, [row[2:4] for row in rows])
     rows = [(*row, *event) for row, event in zip(rows, doing, strict=True)]
-    return Share(sources[0].kind if sources else None, rows)
+    return Share(sources[0].kind if sources else None, rows, has_match)
 
 
 def _neighbours(

@@ -17,6 +17,7 @@ class Share(NamedTuple):
 
     kind: str | None
     rows: Any
+    has_match: bool = True  # false if the selection asks for ops that the host lacks
 
 
 def best_kind(kinds: Iterable[str | None]) -> str | None:
@@ -27,7 +28,7 @@ def best_kind(kinds: Iterable[str | None]) -> str | None:
 def of_best_kind(view: View, shares: Iterable[Share]) -> tuple[str, list[Any]]:
     listed = list(shares)
     kind = best_kind(share.kind for share in listed)
-    if kind is None:
+    if kind is None or not any(share.has_match for share in listed if share.kind == kind):
         raise no_ops(view)
     return kind, [row for share in listed if share.kind == kind for row in share.rows]
 

@@ -16,14 +16,17 @@ from .._trace.context.steps import NO_STEPS, step_column, steps_of
 from .._trace.specs import Value
 from .._trace.totals import cover
 from .._trace.view import HostView, View
-from .shares import concatenate
-from .timeline import window_of
+from .shares import best_kind, concatenate
+from .timeline import picks_ops, window_of
+
+_WORK = ("device_us", "busy_us")
 
 
 class _Found(NamedTuple):
     host: str
     source: str | None
     has_work: bool
+    kind: str | None  # of the ops behind its busy times
     columns: dict[str, Sequence[Any]]
 
 
@@ -34,7 +37,8 @@ def steps(view: View, clock: Clock = "trace") -> Report:
     sources = dict.fromkeys(host.source for host in hosts if host.source)
     if not sources:
         raise NotApplicableError(NO_STEPS)
-    columns = concatenate(host.columns for host in hosts)
+    kind = best_kind(host.kind for host in hosts)
+    columns = concatenate(host.columns if host.kind == kind else _no_work(host) for host in hosts)
     if not columns["step"]:
         raise NotApplicableError("the selection overlaps no step")
     if lacking := [host.host for host in hosts if host.source is None]:
@@ -47,14 +51,21 @@ def steps(view: View, clock: Clock = "trace") -> Report:
     return report.take(sorted(range(len(report)), key=columns["step"].__getitem__))
 
 
+def _no_work(host: _Found) -> dict[str, Sequence[Any]]:
+    """Host time must not pass for device time."""
+    unknown = [None] * len(host.columns.get("step", ()))
+    return {name: unknown if name in _WORK else values for name, values in host.columns.items()}
+
+
 def _host_steps(host: HostView, clock: Clock) -> _Found:
     found = steps_of(host.data)
     if found is None:
-        return _Found(host.name, None, False, {})
+        return _Found(host.name, None, False, None, {})
     starts, ends = found.starts, found.ends
     busy, reach = [0] * len(starts), [0] * len(starts)
     used: set[Value] = set()
-    for source in op_sources(host):
+    sources = [source for source in op_sources(host) if source.plane.number in found.columns]
+    for source in sources:
         groups = cover([(source.scan(host, clock), [step_column(host.data, source.plane)])], 1)
         keys: list[Any] = groups.keys()[0]
         used.update(keys)
@@ -64,6 +75,7 @@ def _host_steps(host: HostView, clock: Clock) -> _Found:
             if step is not None and extent > reach[step]:
                 reach[step] = extent
 
+    is_known = found.has_work and bool(sources) and (bool(used) or not picks_ops(host))
     low, high = window_of(host)
     rows = [
         i
@@ -82,7 +94,8 @@ def _host_steps(host: HostView, clock: Clock) -> _Found:
         "end_ps": [ends[i] for i in rows],
         "duration_us": microseconds([ends[i] - starts[i] for i in rows]),
         "interval_us": microseconds([intervals[i] for i in rows]),
-        "device_us": microseconds([reach[i] if found.has_work else None for i in rows]),
-        "busy_us": microseconds([busy[i] if found.has_work else None for i in rows]),
+        "device_us": microseconds([reach[i] if is_known else None for i in rows]),
+        "busy_us": microseconds([busy[i] if is_known else None for i in rows]),
     }
-    return _Found(host.name, found.source, found.has_work, columns)
+    kind = sources[0].kind if sources else None
+    return _Found(host.name, found.source, found.has_work, kind, columns)

@@ -53,6 +53,12 @@ def collectives_in(times: Times) -> Times:
     return {activity: own for activity, own in times.items() if activity not in ACTIVITIES}
 
 
+def picks_ops(host: HostView) -> bool:
+    """Whether the selection asks for certain ops, which unlike a stretch of time must exist."""
+    clauses = (c for c in host.selection if not isinstance(c, WindowClause | StepClause))
+    return any(clause.narrows_events or clause.narrows_lines for clause in clauses)
+
+
 def timeline(host: HostView, source: OpSource, key: Column, clock: Clock) -> Timeline:
     """The span runs from the device's first op to its last, within any window and steps."""
     selected = _times(host, source, key, clock)
@@ -72,8 +78,12 @@ def timeline(host: HostView, source: OpSource, key: Column, clock: Clock) -> Tim
     low, high = max(low, whole.start_ps[0]), min(high, whole.end_ps[0])
     if low >= high:
         return Timeline(b"", {}, {})
-    context = HostView(host.data, (WindowClause(low, high),))
-    return Timeline(_span(low, high), _times(context, source, key, clock), selected)
+    # The span is no filter, since a filter would test it against the trace's clock.
+    context = HostView(host.data, tuple(c for c in host.selection if isinstance(c, WindowClause)))
+    outside = _span(INT64_MIN, low) + _span(high, INT64_MAX)
+    everything = _times(context, source, key, clock)
+    everything = {name: subtract_spans(times, outside) for name, times in everything.items()}
+    return Timeline(_span(low, high), {k: v for k, v in everything.items() if v}, selected)
 
 
 def _span(start: int, end: int) -> bytes:
