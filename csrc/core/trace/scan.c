@@ -1,7 +1,5 @@
 #include "core/trace/scan.h"
 
-#include "core/arithmetic.h"
-
 bool tfp_scan_add_line(tfp_scan *scan, size_t line) {
     const tfp_index *index = scan->plane.index;
     const tfp_line *added = &index->lines.items[line];
@@ -35,10 +33,11 @@ static bool change_clock(const tfp_columns *clock, tfp_batch *batch, tfp_error *
         if (event->start == TFP_NO_TIME || !is_int64(starts, i) || !is_int64(durations, i)) {
             continue;
         }
-        event->start = (int64_t)starts.bits[i];
-        event->duration = (int64_t)durations.bits[i];
-        int64_t end;
-        if (event->start == TFP_NO_TIME || !tfp_add_checked(event->start, event->duration, &end)) {
+        /* This clock counts from the host's zero, whatever the line's timestamp. */
+        tfp_event_fields fields = {.offset = (int64_t)starts.bits[i],
+                                   .duration = (int64_t)durations.bits[i]};
+        event->duration = fields.duration;
+        if (!tfp_event_start(clock->plane.alignment, 0, &fields, &event->start)) {
             return tfp_fail_data(error, tfp_batch_offset(batch, event),
                                  "an event's time on the device clock overflows 64 bits");
         }
