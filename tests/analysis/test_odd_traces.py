@@ -4,6 +4,7 @@ import random
 
 import pytest
 from support.build import Unsigned, event, line, plane, space
+from support.devices import at, gpu, host, kernel, rows, tpu, tpu_op
 
 import tfproto
 
@@ -72,3 +73,22 @@ def test_only_our_errors(seed):
             parts = answer[["compute_us", "communication_us", "copy_us", "idle_us", "other_us"]]
             assert (parts >= 0).all(axis=None)
             assert list(parts.sum(axis=1)) == pytest.approx(list(answer.span_us))
+
+
+@pytest.mark.filterwarnings("ignore::tfproto.DataWarning")
+def test_names_that_are_cut_within_a_character():
+    def damaged(*planes):
+        return tfproto.open_trace(space(*planes).replace(b"CUT", b"_\xe2\x82"))
+
+    cut = "_\N{REPLACEMENT CHARACTER}"
+    op = {"hlo_op": "aCUT", "hlo_module": "mCUT", "run_id": 1}
+    on_gpu = damaged(gpu([kernel("kCUT", 0, 5, op="a", module="mCUT", tf_op="s/CUT:")]))
+    on_tpu = damaged(tpu(tpu_op("a", 0, 5, "fusionCUT", tf_op="s/CUT:")))
+    on_cpu = damaged(host(at("a", 0, 5, tf_op="s", **op)))
+    for trace in (on_gpu, on_tpu, on_cpu):
+        assert rows(trace.breakdown(), "compute_us", "communication_us") == [(5, 0)]
+    assert rows(on_tpu.select(scope="s").ops(), "scope", "self_us") == [(f"s/{cut}", 5)]
+    assert rows(on_gpu.select(module=f"m{cut}").ops(), "self_us") == [(5,)]
+    assert rows(on_cpu.calls(), "module", "busy_us") == [(f"m{cut}", 5)]
+    sample = at("MemoryAllocation", 0, 0, allocator_name="CUT", bytes_allocated=5)
+    assert rows(damaged(host(sample)).memory(), "allocator", "peak_bytes") == [(cut, 5)]

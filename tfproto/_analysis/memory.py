@@ -8,6 +8,7 @@ from .. import _progress
 from .._errors import NotApplicableError
 from .._native import PlaneData, Scan, thin_samples
 from .._report import Report
+from .._trace.context.ops import text
 from .._trace.context.producers import MEMORY_EVENTS, hardware
 from .._trace.host import HostData
 from .._trace.specs import INT64_MAX, TIMED, Column, by_key, constant, first
@@ -60,7 +61,7 @@ def _plane_memory(
 ) -> list[tuple[Any, ...]]:
     names = ("allocator_name", "index_on_host", "device_ordinal")
     allocator = first(*(stat_column(host, plane, name) for name in names))
-    keys = sorted(total([(scan, [allocator])], 1).keys, key=lambda key: str(key[0]))
+    keys = sorted(total([(scan, [allocator])], 1, exact=True).keys, key=lambda key: str(key[0]))
     series = by_key([allocator], {key: i for i, key in enumerate(keys)})
     columns = [first(series, constant(plane, -1)), Column("start")]
     columns += (stat_column(host, plane, name) for name in _SIZES)
@@ -76,7 +77,7 @@ def _plane_memory(
     for (name,), own in zip(keys, kept, strict=True):
         peak, top = max((allocated[row] + reserved[row], row) for row in own)
         limits = peak, None if available[top] < 0 else peak + available[top]
-        label = "" if name is None else str(name)
+        label = "" if name is None else text(str(name)) or ""
         for time, row in sorted((times[row], row) for row in own):
             record = None if lifetime[row] < 0 else lifetime[row]
             rows.append((label, time, allocated[row] + reserved[row], *limits, record))

@@ -40,13 +40,17 @@ def total(
     *,
     self_time: bool = False,
     extent: bool = False,
+    exact: bool = False,
 ) -> Totals:
-    """Total some scans of one host, each by `width` columns of its own plane."""
+    """Total some scans of one host, each by `width` columns of its own plane.
+
+    Keys that go back into `by_key` must be `exact`: bytes that are no UTF-8 become surrogates.
+    """
     groups = Groups(width, self_time=self_time, extent=extent)
     for scan, columns in parts:
         groups.add(scan, columns)
     measures = groups.measures()
-    key_columns = groups.keys()
+    key_columns = groups.exact_keys() if exact else groups.keys()
     keys: list[Any] = list(zip(*key_columns, strict=True)) if width else [()] * len(measures[0])
     totals = Totals(keys, *measures)
     return _combine([totals]) if groups.keys_may_be_equal() else totals

@@ -23,6 +23,7 @@ typedef struct {
     const tfp_ranked_group *order; /* NULL for the groups' own */
     size_t position;               /* a key, or a measure */
     PyObject *strings;             /* for a key: its dictionary, as a list */
+    bool is_exact;
 } column_reader;
 
 static size_t group_in_row(const column_reader *column, size_t row) {
@@ -46,10 +47,20 @@ static PyObject *key_at(void *context, size_t row) {
                : tfpy_from_value((tfp_value){cell.kind, cell.bits, NULL});
 }
 
+static PyObject *exact_string_at(void *context, size_t code) {
+    tfp_value value = tfp_dictionary_value(context, (uint32_t)code);
+    return value.kind == TFP_TEXT ? PyUnicode_DecodeUTF8((const char *)value.data,
+                                                         (Py_ssize_t)value.bits, "surrogateescape")
+                                  : tfpy_from_value(value);
+}
+
 static PyObject *key_column(void *context, size_t position) {
     column_reader column = *(column_reader *)context;
     column.position = position;
-    column.strings = tfpy_dictionary_values(column.owner->dictionaries[position]);
+    tfp_dictionary *dictionary = column.owner->dictionaries[position];
+    column.strings =
+        column.is_exact ? tfpy_list_of(tfp_dictionary_size(dictionary), exact_string_at, dictionary)
+                        : tfpy_dictionary_values(dictionary);
     PyObject *keys = column.strings ? read_column(&column, key_at) : NULL;
     Py_XDECREF(column.strings);
     return keys;
@@ -57,6 +68,10 @@ static PyObject *key_column(void *context, size_t position) {
 
 PyObject *tfpy_groups_keys(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
     return tfpy_list_of(self->groups.width, key_column, &(column_reader){self});
+}
+
+PyObject *tfpy_groups_exact_keys(tfpy_groups *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_list_of(self->groups.width, key_column, &(column_reader){self, .is_exact = true});
 }
 
 static bool has_other_than_ascii(tfp_value value) {

@@ -173,6 +173,7 @@ static PyMethodDef groups_methods[] = {
     {"reaches", (PyCFunction)groups_reaches, METH_NOARGS, NULL},
     {"take_spans", (PyCFunction)groups_take_spans, METH_NOARGS, NULL},
     {"keys", (PyCFunction)tfpy_groups_keys, METH_NOARGS, NULL},
+    {"exact_keys", (PyCFunction)tfpy_groups_exact_keys, METH_NOARGS, NULL},
     {"measures", (PyCFunction)tfpy_groups_measures, METH_NOARGS, NULL},
     {"ranking", (PyCFunction)tfpy_groups_ranking, METH_NOARGS, NULL},
     {"keys_may_be_equal", (PyCFunction)tfpy_groups_keys_may_be_equal, METH_NOARGS, NULL},

@@ -138,7 +138,7 @@ def _joined_calls(host: HostData, source: OpSource) -> Calls:
     ordinal = constant(plane, None) if is_gpu else stat_column(host, plane, "device_ordinal")
     columns = [run, ordinal, program, module]
     scan = Scan(plane, source.lines, TIMED, source.population)
-    totals = total([(scan, columns)], len(columns), extent=True)
+    totals = total([(scan, columns)], len(columns), extent=True, exact=True)
 
     width = 1 if runs else len(columns)
     found, untied = _gather(totals, width)

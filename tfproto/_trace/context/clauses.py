@@ -18,7 +18,7 @@ from ..totals import total
 from ..view import Clause, View
 from .calls import module_column, module_matches, program_column, title
 from .hlo import unsigned_id
-from .ops import OP_FIELDS, op_column
+from .ops import OP_FIELDS, op_column, text
 from .producers import LINE_KINDS, device_ordinal, hardware, line_kind, op_source
 from .steps import NO_STEPS, step_column, steps_of
 
@@ -115,13 +115,13 @@ class _LabelClause(Clause):
 
     def narrow(self, host: HostData, plane: PlaneData, events: Filter) -> Filter:
         columns, labels = host.memo(_labels, plane, self.columns)
-        accepted = dict.fromkeys(filter(self.matches, labels), 1)
+        accepted = {key: 1 for key, label in labels.items() if self.matches(label)}
         return events.having(by_key(columns, accepted)) if accepted else _nothing(plane, events)
 
     def check(self, selected: View) -> None:
         names: dict[str, None] = {}
         for host, plane in _planes(selected):
-            labels = host.memo(_labels, plane, self.columns)[1]
+            labels = host.memo(_labels, plane, self.columns)[1].values()
             if any(map(self.matches, labels)):
                 return
             names.update(dict.fromkeys(map(self.name, labels)))
@@ -130,10 +130,11 @@ class _LabelClause(Clause):
 
 def _labels(
     host: HostData, plane: PlaneData, columns_of: Any
-) -> tuple[list[Column], list[tuple[Value, ...]]]:
+) -> tuple[list[Column], dict[tuple[Value, ...], tuple[Value, ...]]]:
+    """The columns, and the label that each of their keys stands for."""
     columns = columns_of(host, plane) if plane.has_lines else []
-    keys = total([(Scan(plane), columns)], len(columns)).keys if columns else []
-    return columns, [key for key in keys if isinstance(key[0], str)]
+    keys = total([(Scan(plane), columns)], len(columns), exact=True).keys if columns else []
+    return columns, {key: (text(key[0]) or "", *key[1:]) for key in keys if isinstance(key[0], str)}
 
 
 class ModuleClause(_LabelClause):

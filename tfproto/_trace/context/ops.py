@@ -70,7 +70,10 @@ class Op(NamedTuple):
 
 
 def text(value: Value) -> str | None:
-    return value if isinstance(value, str) and value else None
+    """Fit to show, even if it comes from an exact key."""
+    if not isinstance(value, str) or not value:
+        return None
+    return value.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def total_ops(
@@ -113,6 +116,8 @@ def op_column(
     """A column of `pick(op)`, which must depend on no more than `fields`."""
     scan = Scan(source.plane, [*source.lines, *source.async_lines], source.population)
     records, totals = total_ops(source, scan, fields)
+    if any("\N{REPLACEMENT CHARACTER}" in (text(v) or "") for key in totals.keys for v in key):
+        records, totals = total_ops(source._replace(shared_stats=None), scan, fields, exact=True)
     values = [pick(describe(host, source, recorded, fields)) for recorded in records]
     operands = list(_columns(source, fields).values())
     return by_key(operands, dict(zip(totals.keys, values, strict=True)))
