@@ -87,11 +87,14 @@ def pack_ranges(rows: Iterable[tuple[int, int, int, int]]) -> bytes:
     return array("q", list(chain.from_iterable(sorted(rows)))).tobytes()
 
 
-def pack_intervals(starts: Sequence[int], ends: Sequence[int]) -> bytes:
-    """Ranges in group 0, each labelled with its position. It is quick for those in order."""
-    if sorted(starts) != starts:
-        return pack_ranges(zip([0] * len(starts), starts, ends, range(len(starts)), strict=True))
+def pack_intervals(
+    starts: Sequence[int], ends: Sequence[int], groups: Sequence[int] | None = None
+) -> bytes:
+    """Ranges, by default in group 0, labelled with their positions. Those in order are quick."""
+    fields = groups or [0] * len(starts), starts, ends, range(len(starts))
+    if any(sorted(values) != values for values in fields[:2]):
+        return pack_ranges(zip(*fields, strict=True))
     packed = array("q", [0]) * (4 * len(starts))
-    for field, values in enumerate((starts, ends, range(len(starts))), 1):
+    for field, values in enumerate(fields):
         packed[field::4] = array("q", values)
     return packed.tobytes()

@@ -129,7 +129,7 @@ def _joined_calls(host: HostData, source: OpSource) -> Calls:
     """Elsewhere a call is the ops that one host event launched, or that share a run id."""
     plane, threads = source.plane, thread_plane(host)
     is_gpu = hardware(plane.name) == "GPU"
-    runs = host.memo(links.module_runs, threads) if threads and is_gpu else []
+    runs = host.memo(links.module_runs, threads) if threads and is_gpu else None
     program, module = (stat_column(host, plane, name) for name in ("program_id", "hlo_module"))
     if runs:
         run = host.memo(_launches_of_runs, threads).of_kernels(host, plane)
@@ -149,7 +149,7 @@ def _joined_calls(host: HostData, source: OpSource) -> Calls:
     is_shared = len(set(ordinals)) > 1
     devices = [f"{plane.name}:{number}" if is_shared else plane.name for number in ordinals]
     modules = [
-        name or (runs and runs[label].name) or _embedded_name(host, program_id)
+        name or (runs and runs.names[label]) or _embedded_name(host, program_id)
         for name, label, program_id in zip(named, labels, program_ids, strict=True)
     ]
     order = sorted(range(len(starts)), key=starts.__getitem__)
@@ -183,7 +183,9 @@ def _gather(totals: Totals, width: int) -> tuple[dict[Any, tuple[Any, ...]], int
 
 
 def _launches_of_runs(host: HostData, plane: PlaneData) -> links.Lineage:
-    return links.follow(host, plane, host.memo(links.module_runs, plane), flows=False)
+    runs = host.memo(links.module_runs, plane)
+    assert runs is not None
+    return links.follow(host, plane, runs, flows=False)
 
 
 def _embedded_name(host: HostData, program_id: int | None) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._native import PlaneData, Scan, follow_links
 from ..host import HostData
-from ..specs import TIMED, Column, Filter, by_key, by_range, constant, first, pack_ranges
+from ..specs import TIMED, Column, Filter, by_key, by_range, constant, first, pack_intervals
 from ..stats import stat_column, stat_positions
 from ..totals import integers
 from .producers import (
@@ -23,13 +24,18 @@ from .producers import (
 _START, _END = Column("start"), Column("end")
 
 
-class Root(NamedTuple):
-    """A host event that work is traced back to. Its label is its position among the roots."""
+class Roots(NamedTuple):
+    """Host events that work is traced back to, as parallel lists. A position is a label."""
 
-    start: int
-    end: int
-    thread: int
-    name: str
+    starts: Sequence[int]
+    ends: Sequence[int]
+    threads: Sequence[int]
+    names: Sequence[str]
+    spans: bytes  # ranges by thread
+
+
+def roots_of(starts: list[int], ends: list[int], threads: list[int], names: list[str]) -> Roots:
+    return Roots(starts, ends, threads, names, pack_intervals(starts, ends, threads))
 
 
 class Lineage(NamedTuple):
@@ -58,8 +64,8 @@ def line_threads(plane: PlaneData) -> list[int]:
     return [numbers.setdefault(line[1], len(numbers)) for line in plane.lines()]
 
 
-def module_runs(host: HostData, plane: PlaneData) -> list[Root]:
-    """The host's runs of GPU modules, by start. A name is empty if the event does not give it."""
+def module_runs(host: HostData, plane: PlaneData) -> Roots | None:
+    """The host's runs of GPU modules. A name is empty if the event does not give it."""
     for pattern in map(re.compile, MODULE_RUN_EVENTS):
         matches = list(map(pattern.fullmatch, plane.names()))
         if any(matches):
@@ -67,12 +73,12 @@ def module_runs(host: HostData, plane: PlaneData) -> list[Root]:
             threads, positions = line_threads(plane), range(len(matches))
             columns = (_START, _END, Column("by_line", threads), Column("by_metadata", positions))
             names = [found[1] if found else "" for found in matches]
-            rows = sorted(zip(*integers(scan, columns), strict=True))
-            return [Root(start, end, thread, names[i]) for start, end, thread, i in rows]
-    return []
+            starts, ends, owners, named = (view.tolist() for view in integers(scan, columns))
+            return roots_of(starts, ends, owners, [names[i] for i in named]) if named else None
+    return None
 
 
-def follow(host: HostData, plane: PlaneData, roots: list[Root], *, flows: bool) -> Lineage:
+def follow(host: HostData, plane: PlaneData, roots: Roots, *, flows: bool) -> Lineage:
     """Without `flows`, only launches within a root get its label."""
 
     def stat(name: str, default: int | None = None) -> Column:
@@ -82,7 +88,7 @@ def follow(host: HostData, plane: PlaneData, roots: list[Root], *, flows: bool) 
 
     names = plane.names()
     threads = Column("by_line", _threads(host, plane, host.memo(module_runs, plane) or roots))
-    spans = _spans(roots)
+    spans = roots.spans
     regions = [REGION_MARKERS.get(name) if flows else None for name in names]
     region = Column("by_metadata", regions)
     if ENQUEUE_EVENT in names:  # a TPU's launch, known by its device and its run id
@@ -122,19 +128,15 @@ def _launch_group(ordinal: int | None) -> int:
     return 0 if ordinal is None else ordinal + 1
 
 
-def _spans(roots: list[Root]) -> bytes:
-    return pack_ranges((root.thread, root.start, root.end, i) for i, root in enumerate(roots))
-
-
-def _threads(host: HostData, plane: PlaneData, anchors: list[Root]) -> list[int]:
+def _threads(host: HostData, plane: PlaneData, anchors: Roots) -> list[int]:
     """ROCm puts a thread's launches on a line of their own, with an unrelated id.
 
     Such a line joins the thread whose anchors enclose most of its launches, the tightest of equals.
     """
     threads = line_threads(plane)
     lengths: Counter[int] = Counter()
-    for anchor in anchors:
-        lengths[anchor.thread] += anchor.end - anchor.start
+    for thread, start, end in zip(anchors.threads, anchors.starts, anchors.ends, strict=True):
+        lengths[thread] += end - start
     lines = plane.lines()
     strays = [
         line
@@ -146,7 +148,7 @@ def _threads(host: HostData, plane: PlaneData, anchors: list[Root]) -> list[int]
     launches = Filter().having(stat_column(host, plane, "correlation_id"))
     if "hlo_module" in stat_positions(host, plane):
         launches = launches.having(stat_column(host, plane, "hlo_module"))
-    scan, spans = Scan(plane, strays, launches), _spans(anchors)
+    scan, spans = Scan(plane, strays, launches), anchors.spans
     to_beat = [count // 2 for count in scan.line_counts()]
     for thread in sorted(lengths, key=lengths.__getitem__):
         enclosed = launches.having(by_range(spans, constant(plane, thread), _START))

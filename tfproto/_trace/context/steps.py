@@ -135,7 +135,8 @@ def _from_host(host: HostData, sources: list[OpSource], stats: tuple[str, ...]) 
     markers = _annotations(host, threads, stats) if threads else []
     if threads is None or not markers:
         return None
-    roots = [links.Root(marker.start, marker.end, marker.line, marker.name) for marker in markers]
+    starts, ends, lines, names, *_ = map(list, zip(*markers, strict=True))
+    roots = links.roots_of(starts, ends, lines, names)
     lineage = links.follow(host, threads, roots, flows=True)
     columns = {threads.number: first(_by_group(host, threads, markers), lineage.on_host)}
     for source in sources:
