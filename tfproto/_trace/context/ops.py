@@ -73,6 +73,8 @@ def text(value: Value) -> str | None:
     """Fit to show, even if it comes from an exact key."""
     if not isinstance(value, str) or not value:
         return None
+    if value.isascii():
+        return value
     return value.encode(errors="surrogateescape").decode(errors="replace")
 
 
