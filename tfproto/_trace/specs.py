@@ -68,7 +68,7 @@ def first(*operands: Column) -> Column:
 
 def by_key(operands: Sequence[Column], table: Mapping[Any, Value]) -> Column:
     """What `table` has for the tuple of the operands' values, or None."""
-    keys = zip(*table, strict=True) if table else [()] * len(operands)
+    keys = ([key[i] for key in table] for i in range(len(operands)))
     return Column("by_key", (tuple(operands), (*keys, list(table.values()))))
 
 

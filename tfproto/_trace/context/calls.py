@@ -141,45 +141,61 @@ def _joined_calls(host: HostData, source: OpSource) -> Calls:
     totals = total([(scan, columns)], len(columns), extent=True, exact=True)
 
     width = 1 if runs else len(columns)
-    found, untied = _gather(totals, width)
-    if not found:
-        return Calls(constant(plane, None), untied=untied)
+    found = _Gathered(totals, width)
+    if not found.positions:
+        return Calls(constant(plane, None), untied=found.untied)
 
-    starts, ends, labels, ordinals, program_ids, named = zip(*found.values(), strict=True)
+    starts, ordinals = found.starts, [key[1] for key in found.keys]
     is_shared = len(set(ordinals)) > 1
     devices = [f"{plane.name}:{number}" if is_shared else plane.name for number in ordinals]
     modules = [
-        name or (runs and runs.names[label]) or _embedded_name(host, program_id)
-        for name, label, program_id in zip(named, labels, program_ids, strict=True)
+        name or (runs and runs.names[key[0]]) or _embedded_name(host, program_id)
+        for name, key, program_id in zip(found.modules, found.keys, found.program_ids, strict=True)
     ]
     order = sorted(range(len(starts)), key=starts.__getitem__)
+    series = list(zip(devices, modules, strict=True)) if is_shared else modules
     return Calls(
-        by_key(columns[:width], dict(zip(found, itertools.count()))),
+        by_key(columns[:width], found.positions),
         devices,
         modules,
-        program_ids,
+        found.program_ids,
         starts,
-        ends,
-        _number(list(zip(devices, modules, strict=True)), order),
-        untied,
+        found.ends,
+        _number(series, order),
+        found.untied,
     )
 
 
-def _gather(totals: Totals, width: int) -> tuple[dict[Any, tuple[Any, ...]], int]:
-    """Merges the groups whose first `width` keys agree. It also counts ops that have no run."""
-    found: dict[Any, tuple[Any, ...]] = {}
-    untied = 0
-    groups: Any = zip(totals.keys, totals.counts, totals.start_ps, totals.end_ps, strict=True)
-    for key, count, start, end in groups:
-        run, ordinal, program_id, module = key[0], key[1], unsigned_id(key[2]), text(key[3])
-        if run is None:
-            untied += count * (module is not None)
-            continue
-        if known := found.get(key[:width]):
-            start, end = min(start, known[0]), max(end, known[1])
-            program_id, module = program_id if known[4] is None else known[4], known[5] or module
-        found[key[:width]] = start, end, run, ordinal, program_id, module
-    return found, untied
+class _Gathered:
+    """Merges the groups whose first `width` keys agree into calls, as parallel lists.
+
+    A tuple for each call would keep the garbage collector busy for longer than the scan takes.
+    """
+
+    def __init__(self, totals: Totals, width: int) -> None:
+        self.positions: dict[tuple[Value, ...], int] = {}
+        self.keys: list[Any] = []  # of each call's first group
+        self.starts: list[int] = []
+        self.ends: list[int] = []
+        self.program_ids: list[int | None] = []
+        self.modules: list[str | None] = []
+        self.untied = 0
+        groups: Any = zip(totals.keys, totals.counts, totals.start_ps, totals.end_ps, strict=True)
+        for key, count, start, end in groups:
+            program_id, module = unsigned_id(key[2]), text(key[3])
+            if key[0] is None:
+                self.untied += count * (module is not None)
+            elif (i := self.positions.setdefault(key[:width], len(self.keys))) == len(self.keys):
+                self.keys.append(key)
+                self.starts.append(start)
+                self.ends.append(end)
+                self.program_ids.append(program_id)
+                self.modules.append(module)
+            else:
+                self.starts[i], self.ends[i] = min(start, self.starts[i]), max(end, self.ends[i])
+                self.modules[i] = self.modules[i] or module
+                if self.program_ids[i] is None:
+                    self.program_ids[i] = program_id
 
 
 def _launches_of_runs(host: HostData, plane: PlaneData) -> links.Lineage:
