@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/compiler.h"
+
 /* False if the result does not fit. */
 static inline bool tfp_add_checked(int64_t a, int64_t b, int64_t *sum) {
     *sum = (int64_t)((uint64_t)a + (uint64_t)b);
@@ -32,7 +34,10 @@ static inline tfp_sum tfp_sum_of(int64_t value) {
 }
 
 static inline void tfp_sum_add(tfp_sum *sum, int64_t value) {
-    tfp_sum_merge(sum, tfp_sum_of(value));
+    tfp_sum_merge(sum, (tfp_sum){(uint64_t)value, 0});
+    if (TFP_UNLIKELY(value < 0)) {
+        sum->high--;
+    }
 }
 
 #endif

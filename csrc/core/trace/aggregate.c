@@ -70,13 +70,14 @@ static bool find_static_groups(const aggregator *self, worker_state *worker,
     const shortcut *shortcuts = worker->shortcuts;
     uint32_t *group_of_row = worker->group_of_row.items;
     uint32_t line_plus_one = batch->block->line + 1;
-    for (size_t row = 0, count = batch->count; row < count; row++) {
-        const shortcut *known = &shortcuts[events[row].metadata];
-        if (TFP_UNLIKELY(known->line_plus_one != line_plus_one) &&
-            !find_static_group(self, worker, batch, &events[row])) {
+    for (size_t row = 0, count = batch->count; row < count;) {
+        for (; row < count && shortcuts[events[row].metadata].line_plus_one == line_plus_one;
+             row++) {
+            group_of_row[row] = shortcuts[events[row].metadata].group;
+        }
+        if (row < count && !find_static_group(self, worker, batch, &events[row])) {
             return false;
         }
-        group_of_row[row] = known->group;
     }
     return true;
 }
@@ -115,6 +116,8 @@ static bool add_aggregated_event(const aggregator *self, tfp_totals *totals, con
     if (!tfp_read_occurrences(self->scan->plane.metadata, batch, event, &occurrences, error)) {
         return false;
     }
+    totals->event_count++;
+    tfp_sum_add(&totals->total, event->duration);
     tfp_sum_add(&totals->extra_occurrences, occurrences.count);
     tfp_sum_add(&totals->extra_occurrences, -1);
     if (self->measures.self_time) {
@@ -128,6 +131,21 @@ static bool add_aggregated_event(const aggregator *self, tfp_totals *totals, con
     return true;
 }
 
+TFP_INLINE void add_duration(tfp_totals *totals, int64_t duration) {
+    totals->event_count++;
+    tfp_sum_add(&totals->total, duration);
+    if (TFP_UNLIKELY(duration < totals->min)) {
+        totals->min = duration;
+    }
+    if (TFP_UNLIKELY(duration > totals->max)) {
+        totals->max = duration;
+    }
+}
+
+TFP_INLINE void add_covered(tfp_totals *totals, int64_t covered) {
+    tfp_sum_merge(&totals->covered, (tfp_sum){(uint64_t)covered, 0});
+}
+
 static bool add_events(const aggregator *self, worker_state *worker, const tfp_batch *batch,
                        tfp_error *error) {
     const tfp_event *restrict events = batch->events.items;
@@ -137,19 +155,15 @@ static bool add_events(const aggregator *self, worker_state *worker, const tfp_b
     const tfp_measures measures = self->measures;
     for (size_t row = 0, count = batch->count; row < count; row++) {
         tfp_totals *totals = &all_totals[group_of_row[row]];
-        int64_t duration = events[row].duration;
-        totals->event_count++;
-        tfp_sum_add(&totals->total, duration);
         if (TFP_UNLIKELY(events[row].start == TFP_NO_TIME)) {
             if (!add_aggregated_event(self, totals, batch, &events[row], error)) {
                 return false;
             }
             continue;
         }
-        totals->min = TFP_MIN(totals->min, duration);
-        totals->max = TFP_MAX(totals->max, duration);
+        add_duration(totals, events[row].duration);
         if (measures.self_time) {
-            tfp_sum_merge(&totals->covered, (tfp_sum){(uint64_t)(duration - places[row].self), 0});
+            add_covered(totals, events[row].duration - places[row].self);
         }
         if (measures.extent) {
             totals->first_start = TFP_MIN(totals->first_start, events[row].start);
@@ -159,26 +173,66 @@ static bool add_events(const aggregator *self, worker_state *worker, const tfp_b
     return true;
 }
 
-/* Notes the groups of an edge's open events. Both they and the batch ascend by row. */
-static bool note_owners(const aggregator *self, tfp_task step, const tfp_batch *batch) {
+/* tfp_nest_block and add_events in one loop, for a batch whose events all count. */
+static bool nest_and_add_events(const aggregator *self, worker_state *worker, tfp_batch *batch,
+                                tfp_edge *edge, tfp_error *error) {
+    tfp_nester nester;
+    if (!tfp_nester_begin(&nester, batch, edge)) {
+        return tfp_fail_memory(error);
+    }
+    const tfp_event *events = batch->events.items;
+    const uint32_t *group_of_row = worker->group_of_row.items;
+    tfp_totals *all_totals = worker->groups.totals.items;
+    for (size_t row = 0, count = batch->count; row < count; row++) {
+        tfp_totals *totals = &all_totals[group_of_row[row]];
+        const tfp_event event = events[row];
+        if (TFP_UNLIKELY(event.start == TFP_NO_TIME)) {
+            if (!add_aggregated_event(self, totals, batch, &events[row], error)) {
+                return false;
+            }
+            continue;
+        }
+        add_duration(totals, event.duration);
+        tfp_span span = {event.start, tfp_event_stop(&event)};
+        if (tfp_span_precedes(span, nester.last)) {
+            return true;
+        }
+        tfp_open_event *parent = tfp_nester_add(&nester, span, row);
+        if (parent != NULL) {
+            add_covered(&all_totals[group_of_row[parent->row]], tfp_adopt(parent, span));
+        }
+    }
+    return tfp_nester_end(&nester, edge) || tfp_fail_memory(error);
+}
+
+/* The group of the event that had this row before the batch was narrowed. */
+static uint32_t group_of(const worker_state *worker, const tfp_batch *batch, size_t row) {
+    if (!batch->is_placed) {
+        return worker->group_of_row.items[row];
+    }
+    size_t low = 0;
+    for (size_t high = batch->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (batch->places.items[middle].row < row) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    bool is_selected = low < batch->count && batch->places.items[low].row == row;
+    return is_selected ? worker->group_of_row.items[low] : NO_GROUP;
+}
+
+/* Notes the groups of an edge's open events. */
+static bool note_owners(const aggregator *self, tfp_task step, const tfp_batch *batch,
+                        tfp_error *error) {
     const tfp_edge *edge = &self->edges[step.slot];
-    const uint32_t *group_of_row = self->workers[step.worker].group_of_row.items;
     owner_list *owners = &self->open_owners[step.slot];
     owners->count = 0;
-    for (size_t i = 0, low = 0; i < edge->open.count; i++) {
-        size_t wanted = edge->open.items[i].row;
-        for (size_t high = batch->count; low < high;) {
-            size_t middle = low + (high - low) / 2;
-            if (batch->places.items[middle].row < wanted) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        bool is_selected = low < batch->count && batch->places.items[low].row == wanted;
-        if (!TFP_PUSH(owners,
-                      (owner){(uint32_t)step.worker, is_selected ? group_of_row[low] : NO_GROUP})) {
-            return false;
+    for (size_t i = 0; i < edge->open.count; i++) {
+        uint32_t group = group_of(&self->workers[step.worker], batch, edge->open.items[i].row);
+        if (!TFP_PUSH(owners, (owner){(uint32_t)step.worker, group})) {
+            return tfp_fail_memory(error);
         }
     }
     return true;
@@ -196,17 +250,21 @@ static bool total_step(void *context, tfp_task step, tfp_batch *batch, tfp_error
                        : tfp_scan_load(self->scan, step.index, batch, error))) {
         return false;
     }
-    if (nests_as_it_goes(self)) {
-        if (!tfp_nest_block(batch, edge)) {
-            return tfp_fail_memory(error);
-        }
-        if (!edge->is_in_order) {
-            return true;
-        }
+    bool nests = nests_as_it_goes(self);
+    if (nests && !batch->is_marked && !self->measures.extent) {
+        return find_groups(self, worker, batch, error) &&
+               nest_and_add_events(self, worker, batch, edge, error) &&
+               note_owners(self, step, batch, error);
+    }
+    if (nests && !tfp_nest_block(batch, edge)) {
+        return tfp_fail_memory(error);
+    }
+    if (nests && !edge->is_in_order) {
+        return true;
     }
     tfp_batch_narrow(batch);
     return find_groups(self, worker, batch, error) && add_events(self, worker, batch, error) &&
-           (!nests_as_it_goes(self) || note_owners(self, step, batch) || tfp_fail_memory(error));
+           (!nests || note_owners(self, step, batch, error));
 }
 
 static bool stitch_step(void *context, tfp_task step, tfp_error *error) {

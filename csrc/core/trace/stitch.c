@@ -1,54 +1,29 @@
 #include "core/trace/stitch.h"
 
 bool tfp_nest_block(tfp_batch *batch, tfp_edge *edge) {
-    size_t count = batch->count;
-    edge->roots.count = edge->open.count = 0;
-    edge->is_in_order = false;
-    if (!TFP_RESERVE(&batch->places, count) || !TFP_RESERVE(&batch->stack, count + 1) ||
-        !TFP_RESERVE(&edge->roots, count)) {
+    tfp_nester nester;
+    if (!tfp_nester_begin(&nester, batch, edge) || !TFP_RESERVE(&batch->places, batch->count)) {
         return false;
     }
-    const tfp_event *restrict events = batch->events.items;
-    tfp_place *restrict places = batch->places.items;
-    tfp_span *restrict roots = edge->roots.items;
-    /* The bottom of the stack is a sentinel that nothing pops. */
-    tfp_open_event *restrict stack = batch->stack.items;
-    stack[0].stop = INT64_MAX;
-    size_t depth = 0;
-    size_t root_count = 0;
-    tfp_span last = {INT64_MIN, INT64_MIN};
-
-    for (size_t row = 0; row < count; row++) {
+    const tfp_event *events = batch->events.items;
+    tfp_place *places = batch->places.items;
+    for (size_t row = 0, count = batch->count; row < count; row++) {
         tfp_span span = {events[row].start, tfp_event_stop(&events[row])};
         places[row] = (tfp_place){events[row].duration, 0, (uint32_t)row};
         if (TFP_UNLIKELY(span.start == TFP_NO_TIME)) {
             continue;
         }
-        if (TFP_UNLIKELY(span.start <= last.start) && tfp_span_precedes(span, last)) {
+        if (tfp_span_precedes(span, nester.last)) {
             return true;
         }
-        last = span;
-        while (stack[depth].stop < span.stop) {
-            depth--;
+        tfp_open_event *parent = tfp_nester_add(&nester, span, row);
+        if (parent != NULL) {
+            places[parent->row].self -= tfp_adopt(parent, span);
+            places[row].depth = (uint32_t)(parent - nester.bottom);
         }
-        if (depth == 0) {
-            roots[root_count++] = span;
-        } else {
-            places[stack[depth].row].self -= tfp_adopt(&stack[depth], span);
-            places[row].depth = (uint32_t)depth;
-        }
-        stack[++depth] = (tfp_open_event){span.stop, span.start, row};
     }
-
-    if (!TFP_RESERVE(&edge->open, depth + 1)) {
-        return false;
-    }
-    memcpy(edge->open.items, stack + 1, depth * sizeof *stack);
-    edge->open.count = depth;
-    edge->roots.count = root_count;
-    edge->last = last;
-    edge->is_in_order = batch->is_placed = true;
-    return true;
+    batch->is_placed = true;
+    return tfp_nester_end(&nester, edge);
 }
 
 static void adopt_roots(tfp_stitcher *stitcher, const tfp_edge *edge) {
