@@ -2,7 +2,9 @@
 OUT := build/fuzz
 UPB := third_party/upb
 SANITIZE := address,undefined
-FLAGS := -std=gnu11 -g -O1 -pthread -Icsrc -isystem $(UPB) -isystem $(UPB)/utf8_range
+PYTHON := $(shell python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+FLAGS := -std=gnu11 -g -O1 -pthread -Icsrc -isystem $(UPB) -isystem $(UPB)/utf8_range \
+	-isystem $(PYTHON)
 CHECKED := $(FLAGS) -fno-sanitize-recover=all
 
 CORE := $(patsubst %.c,$(OUT)/%.o,$(shell find csrc/core -name '*.c') tests/core/exercise.c)
@@ -13,7 +15,8 @@ $(OUT)/bin/%: $(OUT)/tests/fuzz/%.o $(CORE)
 	mkdir -p $(@D)
 	clang $(CHECKED) -fsanitize=fuzzer,$(SANITIZE) $^ -o $@
 
-$(OUT)/bin/against_upb: $(UPB_SOURCES:%.c=$(OUT)/%.o)
+$(OUT)/bin/against_upb $(OUT)/bin/message: $(UPB_SOURCES:%.c=$(OUT)/%.o)
+$(OUT)/bin/message: $(OUT)/csrc/python/message/trace_decoder.o
 
 # A sketch guesses from a sixteenth of a chunk, so its index needs larger ones.
 $(OUT)/bin/sketch: $(OUT)/tests/fuzz/sketch.o $(filter-out %/index.o,$(CORE)) csrc/core/trace/index.c
@@ -29,4 +32,4 @@ $(OUT)/$(UPB)/%.o: $(UPB)/%.c
 	mkdir -p $(@D)
 	clang $(FLAGS) -w -c $< -o $@
 
--include $(CORE:.o=.d) $(wildcard $(OUT)/tests/fuzz/*.d)
+-include $(CORE:.o=.d) $(wildcard $(OUT)/tests/fuzz/*.d $(OUT)/csrc/python/*/*.d)

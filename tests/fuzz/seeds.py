@@ -74,6 +74,7 @@ SEEDS = {
     "details": lambda: [b"regs:32 static_shared:0 grid:4,1,1\nblock:128,1,1 occ_pct:12.5"],
     "dump_scan": dump_files,
     "export": traces,
+    "message": traces,
     "records": dump_files,
     "salvage": traces,
     "sketch": lambda: [
