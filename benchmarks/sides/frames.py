@@ -10,6 +10,9 @@ from benchmarks.digest import Digest, checksum
 # The names of stats, each with a pandas type that holds it exactly.
 StatTypes = dict[str, str]
 
+# pandas and pyarrow finish their imports when they first meet text, and imports are not timed.
+pd.DataFrame({"name": np.array(["text"], dtype=object)})
+
 
 def repeated_labels(labels: Sequence[str], counts: Sequence[int]) -> pd.Categorical:
     codes, categories = pd.factorize(pd.Index(labels))

@@ -11,6 +11,7 @@ import sys
 import threading
 
 import pytest
+from support.leaks import assert_each_failed_allocation_raises, injects_faults
 from support.messages import nested
 from support.samples import CPU_JAX
 
@@ -300,18 +301,11 @@ def test_memory_stays_flat():
     assert int(subprocess.check_output(command, env=environment)) < 2000
 
 
-@pytest.mark.skipif(not hasattr(_native, "fail_allocation"), reason="needs TFPROTO_SANITIZE")
+@injects_faults
 def test_each_failed_allocation_is_a_memory_error():
     expected = exercise()
-    for nth in range(1, 10_000):
-        _native.fail_allocation(nth)
-        try:
-            result = exercise()
-        except MemoryError:
-            continue
-        finally:
-            left = _native.fail_allocation(0)
-        assert left > 0, f"the failure of allocation {nth} went unnoticed"
-        break
-    assert nth > 30
-    assert result == expected
+
+    def work():
+        assert exercise() == expected
+
+    assert_each_failed_allocation_raises(work)
