@@ -161,22 +161,24 @@ static bool make_table(session *self) {
 }
 
 static void check_groups(session *self, const tfp_groups *groups) {
+    uint64_t row_count = self->row_count;
+    tfp_sum total = self->total;
+    tfp_sum self_time = self->self_time;
     for (size_t i = 0; i < groups->totals.count; i++) {
         const tfp_totals *totals = &groups->totals.items[i];
-        self->row_count -= totals->event_count;
-        tfp_sum_subtract(&self->total, totals->total);
-        tfp_sum_subtract(&self->self_time, totals->total);
-        tfp_sum_merge(&self->self_time, totals->covered);
+        row_count -= totals->event_count;
+        tfp_sum_subtract(&total, totals->total);
+        tfp_sum_subtract(&self_time, tfp_self_time(totals));
         digest(self, totals->event_count);
         digest(self, totals->covered.low);
         digest(self, (uint64_t)totals->min);
         digest(self, (uint64_t)totals->last_stop);
     }
-    CHECK(self->row_count == 0 && self->total.low == 0 && self->total.high == 0);
-    CHECK(self->self_time.low == 0 && self->self_time.high == 0);
+    CHECK(row_count == 0 && total.low == 0 && total.high == 0);
+    CHECK(self_time.low == 0 && self_time.high == 0);
 }
 
-static bool make_groups(session *self) {
+static bool make_groups(session *self, tfp_measures measures) {
     tfp_dictionary *dictionary = new_dictionary();
     tfp_columns keys = {.plane = self->scan.plane};
     add_name(&keys, dictionary);
@@ -186,8 +188,7 @@ static bool make_groups(session *self) {
     CHECK(!(self->plan.choices & GROUPS_BY_DEPTH) || tfp_columns_add(&keys, TFP_DEPTH, dictionary));
     CHECK(tfp_columns_link(&keys));
     tfp_groups groups = {.width = keys.columns.count};
-    bool ok = tfp_aggregate(&groups, &self->scan, &keys, (tfp_measures){true, true}, &self->control,
-                            &self->error);
+    bool ok = tfp_aggregate(&groups, &self->scan, &keys, measures, &self->control, &self->error);
     if (ok) {
         check_groups(self, &groups);
     }
@@ -208,7 +209,10 @@ static bool scan_plane(session *self, tfp_plane plane, const tfp_outline *outlin
     }
     choose_filter(choices & FILTERS_POPULATION ? &self->scan.population : &self->scan.selection,
                   &plane, choices);
-    bool ok = make_table(self) && make_groups(self);
+    self->row_count = 0;
+    self->total = self->self_time = (tfp_sum){0};
+    bool ok = make_table(self) && make_groups(self, (tfp_measures){.self_time = true}) &&
+              make_groups(self, (tfp_measures){.self_time = true, .extent = true});
     if (ok && self->plan.visit != NULL) {
         self->plan.visit(self->plan.context, &self->scan, outline, number);
     }

@@ -10,7 +10,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 sys.path.insert(0, str(FIXTURES.parent))
 
 from support import official  # noqa: E402
-from support.build import Ref, event, line, plane, space  # noqa: E402
+from support.build import Ref, event, line, one_line, plane, space  # noqa: E402
 
 
 def pieces_of_a_real_trace():
@@ -47,6 +47,14 @@ def traces():
     return [data + b"\0" for data in (*built, *pieces_of_a_real_trace())]
 
 
+def messages():
+    """Whole traces, and a line for each kind of stat, where mutations are likelier to hit it."""
+    yield from traces()
+    for value in (1, 2**63, 0.5, "text " * 4, b"bytes", Ref("n")):
+        built = official.XSpace.FromString(one_line(event("a", 1, 2, stat=value)))
+        yield built.planes[0].lines[0].SerializeToString() + b"\2"
+
+
 def payloads(path):
     data = path.read_bytes()
     while data:
@@ -74,7 +82,7 @@ SEEDS = {
     "details": lambda: [b"regs:32 static_shared:0 grid:4,1,1\nblock:128,1,1 occ_pct:12.5"],
     "dump_scan": dump_files,
     "export": traces,
-    "message": traces,
+    "message": messages,
     "records": dump_files,
     "salvage": traces,
     "sketch": lambda: [
