@@ -56,3 +56,12 @@ def test_a_time_beyond_64_bits_is_an_error(start, duration, timestamp_ns):
     trace = tfproto.open_trace(one_line(event("e", start, duration), timestamp_ns=timestamp_ns))
     with pytest.raises(tfproto.DecodeError, match="106 days"):
         trace.summary()
+
+
+@pytest.mark.parametrize("timestamp_ns", [0, 2**62 // 1000 - 1, 2**62 // 1000 + 1])
+def test_times_at_the_edges_of_each_length_of_varint(timestamp_ns):
+    times = [2**bits + step for bits in (*range(7, 57, 7), 60) for step in (-1, 0)]
+    spans = [(time, time) for time in times] + [(2**61 - 1, 2**60), (2**61, 1), (1, 2**61)]
+    data = one_line(*(event("e", *span) for span in spans), timestamp_ns=timestamp_ns)
+    found = [(each.start_ps, each.duration_ps) for each in tfproto.open_trace(data).events()]
+    assert found == [(timestamp_ns * 1000 + start, duration) for start, duration in spans]

@@ -37,7 +37,7 @@ TFP_INLINE uint64_t pack_septets(uint64_t word, bool with_pext) {
     return tfp_pack_septets(word);
 }
 
-/* Reads a varint field if it is next. False for one of over 56 bits. */
+/* Reads a varint field if it is next. False for one of over 61 bits. */
 TFP_INLINE bool take_varint(const uint8_t *bytes, size_t *at, uint8_t tag, uint64_t *value,
                             bool with_pext) {
     *value = 0;
@@ -47,7 +47,10 @@ TFP_INLINE bool take_varint(const uint8_t *bytes, size_t *at, uint8_t tag, uint6
     uint64_t word = tfp_load_word(bytes + *at + 1);
     uint64_t stops = ~word & 0x8080808080808080;
     if (TFP_UNLIKELY(stops == 0)) {
-        return false;
+        uint64_t ninth_byte = bytes[*at + 9];
+        *value = pack_septets(word, with_pext) | ninth_byte << 56;
+        *at += 10;
+        return ninth_byte < 1 << 5;
     }
     *value = pack_septets(word & (stops ^ (stops - 1)), with_pext);
     *at += 2 + tfp_trailing_zeros(stops) / 8;

@@ -5,7 +5,7 @@
 #include "core/trace/events.h"
 
 /* From a line that starts before this, the fast path's times cannot overflow. */
-#define TFP_SAFE_LINE_START (INT64_MAX - ((int64_t)1 << 57))
+#define TFP_SAFE_LINE_START (INT64_MAX - ((int64_t)1 << 62))
 
 typedef struct {
     tfp_bytes block; /* padded */
