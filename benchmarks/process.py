@@ -31,7 +31,7 @@ def run_module(module: str, *arguments: object, scratch: Path) -> None:
         return
     lines = done.stderr.strip().splitlines()
     if done.returncode < 0 or not lines:
-        raise Failed(f"exit status {done.returncode}")
+        raise Failed(": ".join([f"exit status {done.returncode}", *lines[-1:]]))
     if missing := re.fullmatch(r"ModuleNotFoundError: No module named '(.+)'", lines[-1]):
         raise Unavailable(f"{missing[1]} is not installed")
     raise Failed(lines[-1])
