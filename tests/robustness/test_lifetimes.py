@@ -1,11 +1,13 @@
 """A trace while the world changes around it: its file, its buffer, other threads, a fork."""
 
+import ctypes
 import gc
 import gzip
 import io
 import os
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -217,3 +219,28 @@ def test_a_forked_child_reads_on(path, pack):
                 os._exit(not is_right)
         assert os.waitpid(child, 0)[1] == 0
         assert len(list(events)) == 3999
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses pthread_timedjoin_np")
+@pytest.mark.parametrize("column", ["duration_ps", "name", "stat_run_id"])
+def test_arrow_frees_a_column_without_the_gil(column):
+    """A thread of Arrow's that asks for the GIL while Python exits aborts the process."""
+    exported = (ctypes.c_void_p * 10)()  # an ArrowArray, whose ninth word is `release`
+    table = tfproto.open_trace(CPU_JAX).to_arrow(columns=[column])
+    table[column].chunk(0)._export_to_c(ctypes.addressof(exported))
+    del table
+
+    holding_gil, thread = ctypes.PyDLL(None), ctypes.c_ulong()
+    deadline = (ctypes.c_long * 2)(int(time.time()) + 10, 0)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        release = ctypes.c_void_p(exported[8])
+        assert holding_gil.pthread_create(ctypes.byref(thread), None, release, exported) == 0
+        is_blocked = holding_gil.pthread_timedjoin_np(thread, None, deadline)
+    finally:
+        sys.setswitchinterval(interval)
+    if is_blocked:
+        ctypes.CDLL(None).pthread_join(thread, None)
+    assert not is_blocked
+    assert exported[8] is None

@@ -38,13 +38,18 @@ def to_reader(view: View, names: list[str]) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(schema, batches)
 
 
+def _adopt(memory: object) -> pa.Buffer:
+    """Arrow takes the memory over: see csrc/python/trace/buffer.h."""
+    return pa.array(memory).buffers()[1]
+
+
 def _array(rows: Rows, column: int, kind: Type) -> pa.Array:
     if kind == "null":
         return pa.nulls(rows.length)
     validity = rows.validity(column)
 
     def wrap(data: Any, as_type: pa.DataType) -> pa.Array:
-        buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(data)]
+        buffers = [None if validity is None else _adopt(validity), _adopt(data)]
         return pa.Array.from_buffers(as_type, rows.length, buffers)
 
     if kind not in ("text", "binary"):

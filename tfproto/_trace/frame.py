@@ -24,12 +24,13 @@ def _array(rows: Rows, column: int) -> Any:
         return np.full(rows.length, None)
     if kind in ("text", "binary"):
         coded = rows.take_codes(column, kind, null_code=-1)
-        codes = np.frombuffer(coded.codes, f"i{coded.width}")
+        codes = np.frombuffer(memoryview(coded.codes), f"i{coded.width}")
         if kind == "binary":
             return np.array([*coded.values, None], dtype=object)[codes]
         return pd.Categorical.from_codes(codes, pd.Index(coded.values, dtype=str), validate=False)
-    numbers = np.frombuffer(rows.take_numbers(column, kind), kind)
+    numbers = np.frombuffer(memoryview(rows.take_numbers(column, kind)), kind)
     is_stat = rows.names[column].startswith(STAT_PREFIX)
     if kind == "float64" or not (is_stat or rows.has_nulls(column)):
         return numbers
-    return pd.arrays.IntegerArray(numbers, np.frombuffer(rows.take_mask(column), np.bool_))
+    mask = np.frombuffer(memoryview(rows.take_mask(column)), np.bool_)
+    return pd.arrays.IntegerArray(numbers, mask)

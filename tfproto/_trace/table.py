@@ -6,7 +6,7 @@ import bisect
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import compress
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from .. import _progress
 from .._native import Scan, Table
@@ -14,6 +14,9 @@ from .columns import DEFAULT_COLUMNS, STAT_PREFIX, checked_names, event_column
 from .specs import MIXED, TRAITS_ONLY, Column, Value
 from .stats import used_stats
 from .view import HostView, View
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 Type: TypeAlias = Literal["null", "text", "binary", "int32", "int64", "uint64", "float64"]
 
@@ -28,7 +31,7 @@ _ARROW_CODE_WIDTH = 4
 class Coded(NamedTuple):
     """A column of strings, as signed codes into sorted, distinct `values`."""
 
-    codes: memoryview
+    codes: Buffer
     width: int
     values: list[Any]
 
@@ -113,30 +116,31 @@ class Rows:
     def has_nulls(self, column: int) -> bool:
         return bool(self._table.traits(column) & _NONE)
 
-    def validity(self, column: int) -> memoryview | None:
+    def validity(self, column: int) -> Buffer | None:
         """Arrow's bitmap. Ask before taking the column."""
-        return memoryview(self._table.validity(column)) if self.has_nulls(column) else None
+        return self._table.validity(column) if self.has_nulls(column) else None
 
-    def take_numbers(self, column: int, as_type: Type) -> memoryview:
-        return memoryview(self._table.take_numbers(column, as_type == "float64"))
+    def take_numbers(self, column: int, as_type: Type) -> Buffer:
+        return self._table.take_numbers(column, as_type == "float64")
 
-    def take_mask(self, column: int) -> memoryview:
+    def take_mask(self, column: int) -> Buffer:
         """pandas's mask. Ask after taking the numbers."""
-        return memoryview(self._table.take_mask(column))
+        return self._table.take_mask(column)
 
     def take_codes(self, column: int, as_type: Type, null_code: int) -> Coded:
         if (codes := self._codes.get(self.names[column])) is not None:
             return Coded(self.take_numbers(column, "int32"), self._width(len(codes)), list(codes))
         found: list[Any] = self._table.distinct(column)
-        if as_type == "text":
-            found = list(map(_as_text, found))
-        else:  # text that a later stat overrode is in the dictionary, though no row has it
+        if as_type != "text":
+            # Text that a later stat overrode is in the dictionary, though no row has it.
             found = [value if isinstance(value, bytes) else b"" for value in found]
-        values = sorted(set(found))
-        code_of = {value: code for code, value in enumerate(values)}
+        elif set(map(type, found)) != {str}:
+            found = list(map(_as_text, found))
+        values = sorted(dict.fromkeys(found))  # first use is often close to sorted order
+        code_of = dict(zip(values, range(len(values)), strict=True))
         final_codes = array("i", [null_code, *map(code_of.__getitem__, found)])
         width = self._width(len(values))
-        return Coded(memoryview(self._table.take_codes(column, final_codes, width)), width, values)
+        return Coded(self._table.take_codes(column, final_codes, width), width, values)
 
     def _width(self, count: int) -> int:
         return _code_width(count) if self._narrow else _ARROW_CODE_WIDTH

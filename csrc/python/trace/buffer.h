@@ -1,4 +1,6 @@
-/* Buffer: lends memory that the core made to NumPy or Arrow, without a copy. */
+/* ColumnBuffer: lends memory that the core made to NumPy, or gives it to Arrow, without a copy.
+ * Arrow must not borrow it: its threads would need the GIL to give it back, and one that asks for
+ * the GIL while Python exits aborts the process. */
 #ifndef TFP_PYTHON_TRACE_BUFFER_H
 #define TFP_PYTHON_TRACE_BUFFER_H
 
