@@ -80,7 +80,7 @@ def main() -> int:
     rows = [row for job in chosen if (row := runner.run(job))]
     runner.compare()
     print(report.render(runner, rows))
-    results = runner.results.values()
+    results = runner.results
     return int(
         any(result.disagreements for result in results)
         or any(result.error and not result.side.is_peer for result in results)

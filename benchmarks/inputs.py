@@ -56,12 +56,11 @@ SHAPES = {
 
 
 def prepare(name: str, folder: Path, scale: float) -> Path:
-    """Return the input's path, with its bytes in the page cache."""
+    """Return the input's path."""
     shape = SHAPES[name]
     path = (folder if scale == 1 else folder / f"scale-{scale:g}") / shape.file_name
     if not path.exists():
         _make(shape, path, scale if shape.scales else 1)
-    read_through(path)
     return path
 
 

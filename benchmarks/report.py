@@ -109,7 +109,7 @@ def _memory_cells(row: Row) -> tuple[str, ...]:
 def _notes(runner: Runner) -> Iterator[str]:
     for shape, error in runner.skipped.items():
         yield f"The shape {shape} was skipped: {error}"
-    for result in runner.results.values():
+    for result in runner.results:
         side = result.side
         options = ", ".join(f"{name}={value}" for name, value in side.options.items())
         subject = f"{side.label}'s `{side.function}({options})` on {side.shape}"
@@ -119,7 +119,7 @@ def _notes(runner: Runner) -> Iterator[str]:
             yield f"{subject} {result.digest.partial}: it does less, and was not compared"
         for disagreement in result.disagreements:
             yield f"{subject} **disagrees** {disagreement}"
-    if reused := sum(result.reused for result in runner.results.values()):
+    if reused := sum(result.reused for result in runner.results):
         yield f"{reused} of the peers' results come from an earlier run"
 
 

@@ -18,7 +18,7 @@ from benchmarks.process import Failed, Unavailable, run_module
 
 @dataclass
 class Result:
-    """All runs of one side. Jobs that have a side in common share its result."""
+    """All runs of one side. Jobs that have a peer's side in common share its result."""
 
     side: Side
     clocks: list[Clock] = field(default_factory=list)
@@ -67,7 +67,8 @@ class Runner:
 
     paths: dict[str, Path] = field(default_factory=dict)
     skipped: dict[str, Failed | Unavailable] = field(default_factory=dict)
-    results: dict[str, Result] = field(default_factory=dict)
+    results: list[Result] = field(default_factory=list)
+    _of_peers: dict[str, Result] = field(default_factory=dict)
 
     def run(self, job: Job) -> Row | None:
         """Measure a job, unless an input cannot be made."""
@@ -85,7 +86,7 @@ class Runner:
 
     def compare(self) -> None:
         """Hold each answer to all others to the same question, whatever their job."""
-        whole = [r for r in self.results.values() if r.digest and not r.digest.partial]
+        whole = [r for r in self.results if r.digest and not r.digest.partial]
         for one, other in itertools.permutations(whole, 2):
             if one.topic != other.topic:
                 continue
@@ -107,18 +108,24 @@ class Runner:
         return json.dumps([side.function, side.options, side.shape, path.stat().st_mtime_ns])
 
     def _result(self, side: Side) -> Result:
+        """Our own sides are measured anew for each job, since a machine's speed drifts."""
         key = self._key(side)
-        if key not in self.results:
-            result = self.results[key] = Result(side)
-            if side.is_peer and self.peer_log and self.peer_log.exists():
-                for entry in map(json.loads, self.peer_log.read_text().splitlines()):
-                    if entry["key"] == key:
-                        result.add(entry)
-                        result.reused = True
-        return self.results[key]
+        if key in self._of_peers:
+            return self._of_peers[key]
+        result = Result(side)
+        self.results.append(result)
+        if side.is_peer:
+            self._of_peers[key] = result
+        if side.is_peer and self.peer_log and self.peer_log.exists():
+            for entry in map(json.loads, self.peer_log.read_text().splitlines()):
+                if entry["key"] == key:
+                    result.add(entry)
+                    result.reused = True
+        return result
 
     def _run_once(self, result: Result) -> None:
         side = result.side
+        inputs.read_through(self.paths[side.shape])  # into the page cache
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "result.json")
             options = json.dumps(side.options)
