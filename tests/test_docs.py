@@ -41,6 +41,8 @@ def _beside_fixtures(tmp_path, monkeypatch):
 def test_python_examples(page):
     names = {}
     for block in _blocks(page, "python"):
+        if "polars" in block:
+            pytest.importorskip("polars")
         exec(compile(block, page.name, "exec"), names)
 
 

@@ -2,7 +2,6 @@ import gc
 
 import duckdb
 import pandas as pd
-import polars
 import pyarrow as pa
 import pytest
 from support.build import Ref, Unsigned, event, one_line
@@ -116,6 +115,7 @@ def test_pandas(trace):
 
 
 def test_polars(trace):
+    polars = pytest.importorskip("polars")
     totals = polars.DataFrame(trace).group_by("name").agg(polars.col("duration_ps").sum())
     name, total = totals.sort("duration_ps").row(-1)
     assert (name, total / 10**6) == _busiest(trace)
