@@ -4,7 +4,7 @@ import contextlib
 import io
 
 import pytest
-from support.build import Ref, event, line, plane, space
+from support.build import Ref, event, line, one_line, plane, space
 from support.leaks import assert_each_failed_allocation_raises, assert_flat, injects_faults
 
 import tfproto
@@ -81,4 +81,16 @@ def test_repeated_use_is_flat(work):
 
 @injects_faults
 def test_each_failed_allocation_is_a_memory_error(work):
+    assert_each_failed_allocation_raises(work)
+
+
+@injects_faults
+def test_each_failed_allocation_in_batches_that_share_names_is_a_memory_error(monkeypatch):
+    monkeypatch.setattr("tfproto._trace.table._CELLS_PER_BATCH", 8)
+    data = one_line(*(event(name, 0, 1, filler="f" * 300_000) for name in "ba"))
+
+    def work():
+        batches = tfproto.open_trace(data).batches(columns=["name"])
+        assert [batch["name"].to_pylist() for batch in batches] == [["b"], ["a"]]
+
     assert_each_failed_allocation_raises(work)

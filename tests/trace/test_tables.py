@@ -94,6 +94,19 @@ def test_batches_are_bounded_and_agree_on_types(monkeypatch):
     assert [batch["stat_x"].to_pylist() for batch in batches] == [["1"], ["2.5"], ["a"]]
 
 
+@pytest.mark.parametrize("max_names", [0, 100])
+def test_a_batch_has_its_own_names_alone_in_order(monkeypatch, max_names):
+    monkeypatch.setattr("tfproto._trace.table._CELLS_PER_BATCH", 16)
+    monkeypatch.setattr("tfproto._trace.table._MAX_NAMES_TO_SORT_ONCE", max_names)
+    names = ["z", "a", "left out", "é", "m", "a", "a"]
+    events = [event(name, i, 1, filler="f" * 300_000) for i, name in enumerate(names)]
+    trace = tfproto.open_trace(one_line(*events)).select(name=["a", "m", "z", "é"])
+    for column in ("name", "display_name"):
+        arrays = [batch[column] for batch in trace.batches()]
+        assert [array.to_pylist() for array in arrays] == [["z", "a"], ["é", "m"], ["a", "a"]]
+        assert [array.dictionary.to_pylist() for array in arrays] == [["a", "z"], ["m", "é"], ["a"]]
+
+
 def test_tables_outlive_their_trace_and_can_be_edited():
     with tfproto.open_trace(CPU_JAX) as trace:
         frame, table = trace.to_pandas(), trace.to_arrow()

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from .. import _progress
-from .._native import Scan, Table
+from .._native import PlaneData, Scan, Table
 from .columns import DEFAULT_COLUMNS, STAT_PREFIX, checked_names, event_column
 from .specs import MIXED, TRAITS_ONLY, Column, Value
 from .stats import used_stats
@@ -26,6 +26,8 @@ _NEGATIVE, _ABOVE_INT64, _INEXACT_AS_DOUBLE = 1 << 8, 1 << 9, 1 << 10
 
 _CELLS_PER_BATCH = 1 << 21
 _ARROW_CODE_WIDTH = 4
+_MAX_NAMES_TO_SORT_ONCE = 1 << 16
+_NAMES_OF_PLANE = {"name": PlaneData.names, "display_name": PlaneData.display_names}
 
 
 class Coded(NamedTuple):
@@ -76,7 +78,7 @@ def _as_text(value: Value) -> str:
 class Rows:
     """Columns under construction. Each can be taken once, as numbers or as codes.
 
-    `labels` has the values of the columns that go by line, which get their final codes at once.
+    `labels` has the sorted values of the columns that are filled with codes from the start.
     """
 
     def __init__(
@@ -84,11 +86,7 @@ class Rows:
     ) -> None:
         self.names, self.length = names, length
         self._columns = [event_column(name) for name in names]
-        self._codes = {
-            name: {label: code for code, label in enumerate(values)}
-            for name, values in labels.items()
-        }
-        self._narrow = narrow
+        self._labels, self._narrow = labels, narrow
         widths = {"int32": 4, "int64": 8}
         self._table = Table(
             length,
@@ -101,13 +99,7 @@ class Rows:
         )
 
     def fill(self, scan: Scan, rules: list[Column], *steps: int) -> None:
-        coded = [
-            Column("by_line", list(map(self._codes[name].get, _labels_of(rule))))
-            if name in self._codes
-            else rule
-            for name, rule in zip(self.names, rules, strict=True)
-        ]
-        self._table.fill(scan, coded, *steps)
+        self._table.fill(scan, rules, *steps)
 
     def type(self, column: int) -> Type:
         declared = self._columns[column].type
@@ -128,8 +120,11 @@ class Rows:
         return self._table.take_mask(column)
 
     def take_codes(self, column: int, as_type: Type, null_code: int) -> Coded:
-        if (codes := self._codes.get(self.names[column])) is not None:
-            return Coded(self.take_numbers(column, "int32"), self._width(len(codes)), list(codes))
+        if (labels := self._labels.get(self.names[column])) is not None:
+            width = self._width(len(labels))
+            if self.names[column] in _NAMES_OF_PLANE:
+                labels = list(compress(labels, self._table.skip_unused_codes(column, len(labels))))
+            return Coded(self.take_numbers(column, "int32"), width, labels)
         found: list[Any] = self._table.distinct(column)
         if as_type != "text":
             # Text that a later stat overrode is in the dictionary, though no row has it.
@@ -137,13 +132,16 @@ class Rows:
         elif set(map(type, found)) != {str}:
             found = list(map(_as_text, found))
         values = sorted(dict.fromkeys(found))  # first use is often close to sorted order
-        code_of = dict(zip(values, range(len(values)), strict=True))
-        final_codes = array("i", [null_code, *map(code_of.__getitem__, found)])
+        final_codes = array("i", [null_code, *map(_codes_of(values).__getitem__, found)])
         width = self._width(len(values))
         return Coded(self._table.take_codes(column, final_codes, width), width, values)
 
     def _width(self, count: int) -> int:
         return _code_width(count) if self._narrow else _ARROW_CODE_WIDTH
+
+
+def _codes_of(values: list[Any]) -> dict[Any, int]:
+    return dict(zip(values, range(len(values)), strict=True))
 
 
 def _labels_of(rule: Column) -> list[str]:
@@ -153,6 +151,11 @@ def _labels_of(rule: Column) -> list[str]:
 
 def _rules(host: HostView, scan: Scan, names: list[str]) -> list[Column]:
     return [event_column(name).rule(host.data, scan.data) for name in names]
+
+
+def _coded(rule: Column, codes: dict[str, int] | None) -> Column:
+    """The rule, with codes in place of its labels if it has any."""
+    return rule if codes is None else rule._replace(argument=list(map(codes.get, _labels_of(rule))))
 
 
 def _used_labels(
@@ -171,9 +174,11 @@ def _used_labels(
 
 @_progress.tracked("Reading events")
 def all_rows(view: View, names: list[str], *, narrow: bool) -> Rows:
-    rows = Rows(names, *_used_labels(view.scans(), names), narrow=narrow)
+    length, labels = _used_labels(view.scans(), names)
+    codes = [_codes_of(labels[name]) if name in labels else None for name in names]
+    rows = Rows(names, length, labels, narrow=narrow)
     for host, scan in view.scans():
-        rows.fill(scan, _rules(host, scan, names))
+        rows.fill(scan, list(map(_coded, _rules(host, scan, names), codes)))
     return rows
 
 
@@ -182,34 +187,50 @@ def survey_types(view: View, names: list[str]) -> list[Type]:
     """The types that `all_rows` would find. Stats cost a pass over the events."""
     stats = [name for name in names if event_column(name).type is None]
     traits = dict.fromkeys(stats, 0)
-    for _, scan, rules, steps, length in _batch_plans(view, stats) if stats else ():
-        table = Table(length, (TRAITS_ONLY,) * len(stats))
-        table.fill(scan, rules, *steps)
-        traits = {name: traits[name] | table.traits(i) for i, name in enumerate(stats)}
+    for host, scan in view.scans() if stats else ():
+        rules = _rules(host, scan, stats)
+        for steps, length in _batch_plans(scan, len(stats)):
+            table = Table(length, (TRAITS_ONLY,) * len(stats))
+            table.fill(scan, rules, *steps)
+            traits = {name: traits[name] | table.traits(i) for i, name in enumerate(stats)}
     declared = (event_column(name).type or _type_of(traits[name]) for name in names)
     return ["text" if kind == "label" else kind for kind in declared]
 
 
 def row_batches(view: View, names: list[str]) -> Iterator[Rows]:
-    labelled, labels = None, {}
-    for host, scan, rules, steps, length in _batch_plans(view, names):
-        if scan is not labelled:
-            labelled, labels = scan, _used_labels([(host, scan)], names)[1]
-        rows = Rows(names, length, labels, narrow=False)
-        rows.fill(scan, rules, *steps)
-        yield rows
-
-
-def _batch_plans(
-    view: View, names: list[str]
-) -> Iterator[tuple[HostView, Scan, list[Column], tuple[int, int], int]]:
-    """Cuts each scan into runs of steps that make batches of bounded size."""
-    wanted = _CELLS_PER_BATCH // max(len(names), 8)
     for host, scan in view.scans():
-        rules, first_rows = _rules(host, scan, names), scan.first_rows()
-        begin, last = 0, len(first_rows) - 1
-        while first_rows[begin] < first_rows[last]:
-            end = bisect.bisect_left(first_rows, first_rows[begin] + wanted, begin + 1, last)
-            with _progress.part(begin, end, last):
-                yield host, scan, rules, (begin, end), first_rows[end] - first_rows[begin]
-            begin = end
+        labels, rules = _batch_rules(host, scan, names)
+        for steps, length in _batch_plans(scan, len(names)):
+            rows = Rows(names, length, labels, narrow=False)
+            rows.fill(scan, rules, *steps)
+            yield rows
+
+
+def _batch_rules(
+    host: HostView, scan: Scan, names: list[str]
+) -> tuple[dict[str, list[str]], list[Column]]:
+    """The labels and rules that all batches of a scan share."""
+    length, labels = _used_labels([(host, scan)], names)
+    rules = dict(zip(names, _rules(host, scan, names), strict=True))
+    # Otherwise each batch finds and sorts its own names, which tend to be the same again.
+    if length > _batch_length(len(names)) and len(scan.data.event_ids()) <= _MAX_NAMES_TO_SORT_ONCE:
+        for name in rules.keys() & _NAMES_OF_PLANE:
+            texts = _NAMES_OF_PLANE[name](scan.data)
+            labels[name], rules[name] = sorted(set(texts)), Column("by_metadata", texts)
+    codes = (_codes_of(labels[name]) if name in labels else None for name in names)
+    return labels, list(map(_coded, rules.values(), codes))
+
+
+def _batch_length(column_count: int) -> int:
+    return _CELLS_PER_BATCH // max(column_count, 8)
+
+
+def _batch_plans(scan: Scan, column_count: int) -> Iterator[tuple[tuple[int, int], int]]:
+    """Cuts a scan into runs of steps that make batches of bounded size."""
+    wanted, first_rows = _batch_length(column_count), scan.first_rows()
+    begin, last = 0, len(first_rows) - 1
+    while first_rows[begin] < first_rows[last]:
+        end = bisect.bisect_left(first_rows, first_rows[begin] + wanted, begin + 1, last)
+        with _progress.part(begin, end, last):
+            yield (begin, end), first_rows[end] - first_rows[begin]
+        begin = end

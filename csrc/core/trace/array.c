@@ -134,6 +134,29 @@ tfp_owned tfp_array_take_mask(tfp_array *array) {
     return (tfp_owned){marks, array->length};
 }
 
+bool tfp_array_skip_unused_codes(tfp_array *array, uint8_t *is_used, uint32_t count) {
+    uint32_t *codes = array->numbers;
+    const size_t length = array->length;
+    const uint32_t last = count - 1;
+    uint32_t *new_codes = tfp_alloc(count, sizeof *new_codes);
+    if (new_codes == NULL) {
+        return false;
+    }
+    memset(is_used, 0, count);
+    for (size_t i = 0; i < length; i++) {
+        is_used[TFP_MIN(codes[i], last)] = 1;
+    }
+    for (uint32_t code = 0, used_count = 0; code < count; code++) {
+        new_codes[code] = used_count;
+        used_count += is_used[code];
+    }
+    for (size_t i = 0; i < length; i++) {
+        codes[i] = new_codes[TFP_MIN(codes[i], last)];
+    }
+    tfp_free(new_codes);
+    return true;
+}
+
 bool tfp_array_encode_numbers(tfp_array *array, tfp_dictionary *dictionary) {
     const uint64_t *numbers = array->numbers;
     size_t length = atomic_load(&array->traits) & NUMBER_KINDS ? array->length : 0;

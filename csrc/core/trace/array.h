@@ -45,6 +45,10 @@ tfp_owned tfp_array_take_numbers(tfp_array *array, bool as_doubles);
 /* One byte a row, 1 where it is missing. */
 tfp_owned tfp_array_take_mask(tfp_array *array);
 
+/* For 4-byte integers that are codes below `count`, which is at least 1: sets `is_used` for each
+ * code, and renumbers those in use from 0, in order. False when memory runs out. */
+TFP_MUST_CHECK bool tfp_array_skip_unused_codes(tfp_array *array, uint8_t *is_used, uint32_t count);
+
 /* Ending as strings: first give codes to any numbers. False when memory runs out. */
 TFP_MUST_CHECK bool tfp_array_encode_numbers(tfp_array *array, tfp_dictionary *dictionary);
 /* `final_codes` is indexed like `codes`. `width` is 1, 2 or 4 bytes. */

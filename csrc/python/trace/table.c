@@ -192,6 +192,24 @@ static PyObject *table_raw_texts(table_object *self, PyObject *args) {
     return tfpy_list_of(tfp_dictionary_size(dictionary), raw_text_at, dictionary);
 }
 
+static PyObject *table_skip_unused_codes(table_object *self, PyObject *args) {
+    Py_ssize_t column;
+    int count;
+    if (!PyArg_ParseTuple(args, "ni", &column, &count)) {
+        return NULL;
+    }
+    tfp_array *array = array_with(self, column, NUMBERS);
+    if (array == NULL || array->layout != sizeof(uint32_t) || count < 1) {
+        return misuse();
+    }
+    PyObject *is_used = PyBytes_FromStringAndSize(NULL, count);
+    if (is_used != NULL && !tfp_array_skip_unused_codes(
+                               array, (uint8_t *)PyBytes_AS_STRING(is_used), (uint32_t)count)) {
+        Py_SETREF(is_used, PyErr_NoMemory());
+    }
+    return is_used;
+}
+
 static PyObject *table_take_codes(table_object *self, PyObject *args) {
     Py_ssize_t column;
     Py_buffer final_codes;
@@ -217,6 +235,7 @@ static PyMethodDef table_methods[] = {
     {"validity", (PyCFunction)table_validity, METH_VARARGS, NULL},
     {"distinct", (PyCFunction)table_distinct, METH_VARARGS, NULL},
     {"raw_texts", (PyCFunction)table_raw_texts, METH_VARARGS, NULL},
+    {"skip_unused_codes", (PyCFunction)table_skip_unused_codes, METH_VARARGS, NULL},
     {"take_codes", (PyCFunction)table_take_codes, METH_VARARGS, NULL},
     {"take_mask", (PyCFunction)table_take_mask, METH_VARARGS, NULL},
     {"take_numbers", (PyCFunction)table_take_numbers, METH_VARARGS, NULL},
