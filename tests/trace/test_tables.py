@@ -1,10 +1,11 @@
 import gc
+import tracemalloc
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support.build import Ref, Unsigned, event, one_line
+from support.build import Ref, Unsigned, event, line, one_line, plane, space
 from support.samples import CPU_JAX
 
 import tfproto
@@ -94,10 +95,10 @@ def test_batches_are_bounded_and_agree_on_types(monkeypatch):
     assert [batch["stat_x"].to_pylist() for batch in batches] == [["1"], ["2.5"], ["a"]]
 
 
-@pytest.mark.parametrize("max_names", [0, 100])
-def test_a_batch_has_its_own_names_alone_in_order(monkeypatch, max_names):
+@pytest.mark.parametrize("max_metadata", [0, 1000])
+def test_a_batch_has_its_own_names_alone_in_order(monkeypatch, max_metadata):
     monkeypatch.setattr("tfproto._trace.table._CELLS_PER_BATCH", 16)
-    monkeypatch.setattr("tfproto._trace.table._MAX_NAMES_TO_SORT_ONCE", max_names)
+    monkeypatch.setattr("tfproto._trace.table._MAX_METADATA_TO_SORT_ONCE", max_metadata)
     names = ["z", "a", "left out", "é", "m", "a", "a"]
     events = [event(name, i, 1, filler="f" * 300_000) for i, name in enumerate(names)]
     trace = tfproto.open_trace(one_line(*events)).select(name=["a", "m", "z", "é"])
@@ -105,6 +106,22 @@ def test_a_batch_has_its_own_names_alone_in_order(monkeypatch, max_names):
         arrays = [batch[column] for batch in trace.batches()]
         assert [array.to_pylist() for array in arrays] == [["z", "a"], ["é", "m"], ["a", "a"]]
         assert [array.dictionary.to_pylist() for array in arrays] == [["a", "z"], ["m", "é"], ["a"]]
+
+
+def test_batches_keep_few_names_however_many_planes_there_are(monkeypatch):
+    monkeypatch.setattr("tfproto._trace.table._CELLS_PER_BATCH", 800)
+    lines = (
+        line("l", *(event(f"{p} {i}" + "x" * 2000, i, 1) for i in range(500))) for p in range(8)
+    )
+    trace = tfproto.open_trace(space(*(plane(f"p{p}", each) for p, each in enumerate(lines))))
+    assert len(trace.to_arrow()) == 4000
+    tracemalloc.start()
+    try:
+        assert sum(map(len, trace.batches())) == 4000
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 3_000_000  # the names take 8 MB
 
 
 def test_tables_outlive_their_trace_and_can_be_edited():

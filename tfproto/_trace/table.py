@@ -26,7 +26,7 @@ _NEGATIVE, _ABOVE_INT64, _INEXACT_AS_DOUBLE = 1 << 8, 1 << 9, 1 << 10
 
 _CELLS_PER_BATCH = 1 << 21
 _ARROW_CODE_WIDTH = 4
-_MAX_NAMES_TO_SORT_ONCE = 1 << 16
+_MAX_METADATA_TO_SORT_ONCE = 1 << 21  # bytes a host; its names stay in memory as strings
 _NAMES_OF_PLANE = {"name": PlaneData.names, "display_name": PlaneData.display_names}
 
 
@@ -198,22 +198,26 @@ def survey_types(view: View, names: list[str]) -> list[Type]:
 
 
 def row_batches(view: View, names: list[str]) -> Iterator[Rows]:
-    for host, scan in view.scans():
-        labels, rules = _batch_rules(host, scan, names)
-        for steps, length in _batch_plans(scan, len(names)):
-            rows = Rows(names, length, labels, narrow=False)
-            rows.fill(scan, rules, *steps)
-            yield rows
+    for host in view.hosts():
+        metadata_size = 0
+        for scan in host.scans():
+            metadata_size += scan.data.metadata_size()
+            sort_once = metadata_size <= _MAX_METADATA_TO_SORT_ONCE
+            labels, rules = _batch_rules(host, scan, names, sort_once=sort_once)
+            for steps, length in _batch_plans(scan, len(names)):
+                rows = Rows(names, length, labels, narrow=False)
+                rows.fill(scan, rules, *steps)
+                yield rows
 
 
 def _batch_rules(
-    host: HostView, scan: Scan, names: list[str]
+    host: HostView, scan: Scan, names: list[str], *, sort_once: bool
 ) -> tuple[dict[str, list[str]], list[Column]]:
     """The labels and rules that all batches of a scan share."""
     length, labels = _used_labels([(host, scan)], names)
     rules = dict(zip(names, _rules(host, scan, names), strict=True))
     # Otherwise each batch finds and sorts its own names, which tend to be the same again.
-    if length > _batch_length(len(names)) and len(scan.data.event_ids()) <= _MAX_NAMES_TO_SORT_ONCE:
+    if sort_once and length > _batch_length(len(names)):
         for name in rules.keys() & _NAMES_OF_PLANE:
             texts = _NAMES_OF_PLANE[name](scan.data)
             labels[name], rules[name] = sorted(set(texts)), Column("by_metadata", texts)

@@ -189,6 +189,10 @@ static PyObject *data_stats(tfpy_plane_data *self, PyObject *Py_UNUSED(ignored))
     return tfpy_load_metadata(self) ? tfpy_stats_of_plane(&self->names) : NULL;
 }
 
+static PyObject *data_metadata_size(tfpy_plane_data *self, PyObject *Py_UNUSED(ignored)) {
+    return tfpy_load_metadata(self) ? PyLong_FromSize_t(self->metadata.fields.count) : NULL;
+}
+
 static PyObject *data_get_has_lines(tfpy_plane_data *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(tfpy_plane_header(self)->has_lines);
 }
@@ -209,6 +213,7 @@ static PyMethodDef data_methods[] = {
     {"event_ids", (PyCFunction)data_event_ids, METH_NOARGS, NULL},
     {"stat_names", (PyCFunction)data_stat_names, METH_NOARGS, NULL},
     {"stats", (PyCFunction)data_stats, METH_NOARGS, NULL},
+    {"metadata_size", (PyCFunction)data_metadata_size, METH_NOARGS, NULL},
     {0},
 };
 
