@@ -1,3 +1,4 @@
+import gc
 import io
 import itertools
 import sys
@@ -46,6 +47,7 @@ def test_no_object_is_leaked():
     def counts(rounds):
         for _ in range(rounds):
             _work()
+        gc.collect()  # Free-threaded, a type's count is right only after a collection.
         return list(map(sys.getrefcount, (_DATA, _native.Extract, _native.ChromeEvents)))
 
     assert counts(1) == counts(10)

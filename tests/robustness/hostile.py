@@ -95,11 +95,13 @@ def read(path, salvage):
 
 if __name__ == "__main__":
     case, folder = sys.argv[1:]
+    # A free-threaded CPython starts with a gigabyte of address space reserved.
+    reserved = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     path = Path(folder, "hostile.xplane.pb")
     path.write_bytes(CASES[case]())
     spent = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2]))
     resource.setrlimit(resource.RLIMIT_CPU, (spent + CPU_SECONDS,) * 2)
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY,) * 2)
+    resource.setrlimit(resource.RLIMIT_AS, (reserved + MEMORY,) * 2)
     warnings.simplefilter("ignore", tfproto.DataWarning)
     try:
         print(read(path, case.startswith("salvage")))

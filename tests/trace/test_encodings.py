@@ -4,6 +4,7 @@ import io
 import random
 
 import pytest
+from google.protobuf.internal import api_implementation
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import agreement, model, official, wire
@@ -177,4 +178,7 @@ def test_a_map_entry_with_unknown_fields_is_skipped_aloud():
         with pytest.raises(tfproto.DataWarning, match="unknown fields"):
             trace.to_arrow()
     with pytest.warns(tfproto.DataWarning, match="unknown fields"):
-        agreement.check_events(tfproto.open_trace(data).events(), model.rows(data))
+        events = list(tfproto.open_trace(data).events())
+    assert [each.name for each in events] == [""]
+    if api_implementation.Type() == "upb":  # The pure Python back end keeps the entry.
+        agreement.check_events(events, model.rows(data))
