@@ -6,6 +6,7 @@ It prints what came of that: the number of events, or the error.
 import gzip
 import resource
 import sys
+import sysconfig
 import warnings
 from pathlib import Path
 
@@ -17,6 +18,8 @@ import tfproto
 from tfproto._trace.summary import summarize
 
 MEMORY = 1 << 30
+# A free-threaded CPython starts with this much address space taken.
+RESERVED = 1 << 30 if sysconfig.get_config_var("Py_GIL_DISABLED") else 0
 CPU_SECONDS = 30
 MILLION = 10**6
 
@@ -95,13 +98,11 @@ def read(path, salvage):
 
 if __name__ == "__main__":
     case, folder = sys.argv[1:]
-    # A free-threaded CPython starts with a gigabyte of address space reserved.
-    reserved = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     path = Path(folder, "hostile.xplane.pb")
     path.write_bytes(CASES[case]())
     spent = int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2]))
     resource.setrlimit(resource.RLIMIT_CPU, (spent + CPU_SECONDS,) * 2)
-    resource.setrlimit(resource.RLIMIT_AS, (reserved + MEMORY,) * 2)
+    resource.setrlimit(resource.RLIMIT_AS, (RESERVED + MEMORY,) * 2)
     warnings.simplefilter("ignore", tfproto.DataWarning)
     try:
         print(read(path, case.startswith("salvage")))

@@ -81,8 +81,8 @@ def _process_pool(workers):
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, _process_pool])
 def test_an_executor_gives_the_local_result(thousand, pool):
     def work(**keywords):
-        trace = tfproto.open_trace(thousand / "h00*", **keywords)
-        return trace.select(host="h001*", name=["step", "op1"], start_ps=US + 50_000).summary()
+        trace = tfproto.open_trace(thousand, **keywords)
+        return trace.select(host="h00*", name=["step", "op1"], start_ps=US + 50_000).summary()
 
     with pool(2) as executor:
         assert_frame_equal(work(executor=executor), work())
